@@ -120,6 +120,9 @@ static bool is_ordered_after_birth(const olm_allocation_t *allocation, olm_timel
   olm_timeline_t *owner = olm_label_timeline(olm_word_label(allocation->seen));
   if (!owner)
     return true;
+  /* Its epochs do not count what the caller puts on the stream, so it may only look idle. */
+  if (OLM_PEEK(owner->mode) == OLM_TIMELINE_BORROWED)
+    return false;
   uint64_t epoch = olm_timeline_latest(owner);
   if (allocation->block)
     epoch = olm_min(epoch, allocation->block->epoch);

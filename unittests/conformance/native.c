@@ -100,3 +100,17 @@ DEVICE_TEST(blocks_freed_on_a_borrowed_stream_outlast_it) {
     assert_int_equal(stats_of(f->device, DEVICE).ReservedBytes, 0);
   }
 }
+
+DEVICE_TEST(a_block_of_a_borrowed_stream_waits_for_it_when_another_queue_frees_it) {
+  ol_queue_handle_t other = new_queue(f->device);
+  FOR_EACH_SIZE(size) {
+    ol_queue_handle_t owner = new_queue(f->device);
+    void *block = must_alloc_async(borrow(f->device, owner), DEVICE, size);
+    struct gate *gate = hold_queue(owner);
+    fill_bytes(owner, block, 1, size);
+    assert_ok(olMemFreeAsync(other, block));
+    assert_withheld(f->device, other, DEVICE, block, size);
+    open_gate(gate);
+    assert_ok(olSyncDevice(f->device));
+  }
+}
