@@ -3,7 +3,7 @@
 #ifndef OLM_CHECKS_H
 #define OLM_CHECKS_H
 
-#include "error.h"
+#include "base/error.h"
 
 /* clang-format off */
 #define REQUIRE(condition, code, ...) if (!(condition)) return olm_error(OL_ERRC_##code, __VA_ARGS__);

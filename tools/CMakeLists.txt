@@ -1,8 +1,8 @@
 # What the command, the benchmark and their tests share.
 file(GLOB shared_sources CONFIGURE_DEPENDS support/*.c trace/*.c)
-add_library(olmem_tools STATIC ${shared_sources} ../common/parse.c)
+add_library(olmem_tools STATIC ${shared_sources} ../common/base/parse.c)
 olmem_strict(olmem_tools)
-target_include_directories(olmem_tools PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(olmem_tools PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ../common)
 target_link_libraries(olmem_tools PUBLIC olmem_headers m)
 
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)

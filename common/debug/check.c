@@ -1,8 +1,8 @@
-#include "check.h"
+#include "debug/check.h"
 
-#include "checked.h"
-#include "error.h"
-#include "timeline_state.h"
+#include "base/error.h"
+#include "debug/checked.h"
+#include "timeline/timeline_state.h"
 
 #include <inttypes.h>
 #include <string.h>

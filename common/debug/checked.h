@@ -1,12 +1,12 @@
 /* What checking mode knows of a block, from its allocation until it leaves the quarantine. The
  * manager takes it for live all that time, and gets it back only when no queue can be using it. */
-#ifndef OLM_CHECKED_H
-#define OLM_CHECKED_H
+#ifndef OLM_DEBUG_CHECKED_H
+#define OLM_DEBUG_CHECKED_H
 
-#include "address_set.h"
-#include "fence_set.h"
-#include "guards.h"
-#include "site.h"
+#include "base/address_set.h"
+#include "debug/guards.h"
+#include "debug/site.h"
+#include "timeline/fence_set.h"
 
 #include <sys/queue.h>
 

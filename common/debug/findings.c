@@ -1,6 +1,6 @@
 /* The wording of what checking mode finds. */
-#include "checked.h"
-#include "error.h"
+#include "base/error.h"
+#include "debug/checked.h"
 
 #include <stdio.h>
 

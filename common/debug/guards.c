@@ -1,4 +1,4 @@
-#include "guards.h"
+#include "debug/guards.h"
 
 #include "transfer/copy.h"
 

@@ -4,10 +4,10 @@
  *
  * No queue may be using a block that is given to these functions. They share one buffer, so the
  * caller holds checking mode's lock. */
-#ifndef OLM_GUARDS_H
-#define OLM_GUARDS_H
+#ifndef OLM_DEBUG_GUARDS_H
+#define OLM_DEBUG_GUARDS_H
 
-#include "device.h"
+#include "device/device.h"
 
 typedef struct olm_guarded {
   olm_device_t *device;

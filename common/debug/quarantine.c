@@ -1,9 +1,9 @@
 /* A freed block is pending until its work is done. It is then inspected and poisoned, and rests
  * until newer ones push it out, when it is inspected again. Only resting blocks count against the
  * bounds: the manager could not hand out the others to everyone either. */
-#include "checked.h"
+#include "debug/checked.h"
 #include "memory/memory.h"
-#include "timeline_state.h"
+#include "timeline/timeline_state.h"
 
 #define MOST_RESTING_BYTES ((size_t)256 << 20)
 #define MOST_RESTING_BLOCKS 4096

@@ -1,9 +1,9 @@
 /* Each line is written at once, so a crash or an exit without olShutDown loses nothing. */
-#include "record.h"
+#include "debug/record.h"
 
-#include "address_set.h"
-#include "error.h"
-#include "timeline_state.h"
+#include "base/address_set.h"
+#include "base/error.h"
+#include "timeline/timeline_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -105,7 +105,7 @@ static void write_line(line_t *line) {
 static void write_call(line_t *line, const olm_timeline_t *timeline) {
   append(line, " t=%" PRIu64, now() - recording.began);
   if (timeline)
-    append(line, " q=%" PRIu64, OLM_PEEK(timeline->label));
+    append(line, " q=%" PRIu64, OLM_LOAD_RELAXED(timeline->label));
   write_line(line);
 }
 

@@ -1,8 +1,8 @@
 /* The recorder, which writes docs/trace-format.md's lines to the file that OLMEM_RECORD names. */
-#ifndef OLM_RECORD_H
-#define OLM_RECORD_H
+#ifndef OLM_DEBUG_RECORD_H
+#define OLM_DEBUG_RECORD_H
 
-#include "check.h"
+#include "debug/check.h"
 
 /* Both are for init and shutdown. Stopping is harmless when nothing is being recorded. */
 ol_result_t olm_record_start(const char *path);

@@ -1,4 +1,4 @@
-#include "site.h"
+#include "debug/site.h"
 
 #include <dlfcn.h>
 #include <link.h>

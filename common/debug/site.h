@@ -1,6 +1,6 @@
 /* Where a call was made, as text that outlives the caller's strings and its module. */
-#ifndef OLM_SITE_H
-#define OLM_SITE_H
+#ifndef OLM_DEBUG_SITE_H
+#define OLM_DEBUG_SITE_H
 
 #include <olmem/OffloadAPI.h>
 

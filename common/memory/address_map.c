@@ -1,6 +1,6 @@
-#include "address_map.h"
+#include "memory/address_map.h"
 
-#include "system.h"
+#include "base/system.h"
 
 olm_map_branch_t olm_map_low;
 _Atomic(olm_map_branch_t *) olm_map_root[1 << OLM_ROOT_BITS];
@@ -32,16 +32,16 @@ static bool prepare_leaf(uintptr_t number) {
   olm_map_branch_t *branch = &olm_map_low;
   if (number >> OLM_BRANCH_BITS) {
     _Atomic(olm_map_branch_t *) *home = &olm_map_root[number >> OLM_BRANCH_BITS];
-    if (!OLM_PEEK(*home))
-      OLM_RELEASE(*home, map_table(sizeof *branch, (table_record_t){.branch = home}));
-    branch = OLM_PEEK(*home);
+    if (!OLM_LOAD_RELAXED(*home))
+      OLM_STORE_RELEASE(*home, map_table(sizeof *branch, (table_record_t){.branch = home}));
+    branch = OLM_LOAD_RELAXED(*home);
     if (!branch)
       return false;
   }
   _Atomic(olm_map_leaf_t *) *home = &branch->leaves[number % (1 << OLM_BRANCH_BITS)];
-  if (!OLM_PEEK(*home))
-    OLM_RELEASE(*home, map_table(sizeof(olm_map_leaf_t), (table_record_t){.leaf = home}));
-  return OLM_PEEK(*home) != NULL;
+  if (!OLM_LOAD_RELAXED(*home))
+    OLM_STORE_RELEASE(*home, map_table(sizeof(olm_map_leaf_t), (table_record_t){.leaf = home}));
+  return OLM_LOAD_RELAXED(*home) != NULL;
 }
 
 bool olm_map_prepare(uintptr_t base, size_t size) {
@@ -59,7 +59,7 @@ void olm_map_set_block(uintptr_t base, size_t size, const void *block) {
   uintptr_t page = base >> OLM_PAGE_SHIFT;
   _Atomic uintptr_t *entry = olm_map_entry(page);
   for (;;) {
-    OLM_RELEASE(*entry, (uintptr_t)block);
+    OLM_STORE_RELEASE(*entry, (uintptr_t)block);
     uintptr_t step = page & -page;
     page += step;
     if (page >= end)
@@ -70,7 +70,7 @@ void olm_map_set_block(uintptr_t base, size_t size, const void *block) {
 
 void olm_map_set_pages(uintptr_t base, size_t size, uintptr_t entry) {
   for (uintptr_t page = base >> OLM_PAGE_SHIFT; page < (base + size) >> OLM_PAGE_SHIFT; page++)
-    OLM_RELEASE(*olm_map_entry(page), entry);
+    OLM_STORE_RELEASE(*olm_map_entry(page), entry);
 }
 
 void *olm_map_search(uintptr_t address, bool (*accept)(void *block, void *context), void *context) {
@@ -80,7 +80,7 @@ void *olm_map_search(uintptr_t address, bool (*accept)(void *block, void *contex
     _Atomic uintptr_t *home = olm_map_entry(page);
     if (!home)
       break;
-    uintptr_t entry = OLM_ACQUIRE(*home);
+    uintptr_t entry = OLM_LOAD_ACQUIRE(*home);
     if (entry & OLM_ENTRY_SLAB)
       break;
     if (entry && accept((void *)entry, context))

@@ -5,10 +5,10 @@
  * and clears them when it goes. A block writes only its first page and the pages that a Fenwick
  * tree would visit from there, which every look-up from inside the block must cross. It never
  * clears them: descriptors stay readable until shutdown, and readers check what they find. */
-#ifndef OLM_ADDRESS_MAP_H
-#define OLM_ADDRESS_MAP_H
+#ifndef OLM_MEMORY_ADDRESS_MAP_H
+#define OLM_MEMORY_ADDRESS_MAP_H
 
-#include "spin.h"
+#include "base/lock.h"
 
 #include <stddef.h>
 #include <stdint.h>
@@ -40,18 +40,18 @@ static inline _Atomic uintptr_t *olm_map_entry(uintptr_t page) {
   uintptr_t high = page >> (OLM_LEAF_BITS + OLM_BRANCH_BITS);
   olm_map_branch_t *branch = &olm_map_low;
   if (OLM_UNLIKELY(high != 0)) {
-    branch = OLM_ACQUIRE(olm_map_root[high]);
+    branch = OLM_LOAD_ACQUIRE(olm_map_root[high]);
     if (!branch)
       return NULL;
   }
   olm_map_leaf_t *leaf =
-      OLM_ACQUIRE(branch->leaves[(page >> OLM_LEAF_BITS) % (1 << OLM_BRANCH_BITS)]);
+      OLM_LOAD_ACQUIRE(branch->leaves[(page >> OLM_LEAF_BITS) % (1 << OLM_BRANCH_BITS)]);
   return OLM_LIKELY(leaf) ? &leaf->entries[page % (1 << OLM_LEAF_BITS)] : NULL;
 }
 
 static inline uintptr_t olm_map_get(uintptr_t address) {
   _Atomic uintptr_t *entry = olm_map_entry(address >> OLM_PAGE_SHIFT);
-  return OLM_LIKELY(entry) ? OLM_ACQUIRE(*entry) : 0;
+  return OLM_LIKELY(entry) ? OLM_LOAD_ACQUIRE(*entry) : 0;
 }
 
 /* Makes room for a range's entries, so that writing them cannot fail. False: no host memory. */

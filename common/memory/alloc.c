@@ -1,32 +1,32 @@
 /* Allocation from what a thread or a queue has at hand. The rest is supply.c's. */
-#include "cache.h"
-#include "lane.h"
-#include "memory.h"
-#include "parking.h"
-#include "place.h"
-#include "supply.h"
+#include "memory/cache.h"
+#include "memory/lane.h"
+#include "memory/memory.h"
+#include "memory/parking.h"
+#include "memory/place.h"
+#include "memory/supply.h"
 
-#include "error.h"
+#include "base/error.h"
 
 /* What is left is for supply.c to refuse or to serve unpooled. */
 static inline bool is_poolable(const olm_pool_t *pool, size_t size, size_t alignment) {
   return size <= olm_min(pool->direct_above, pool->capacity) && alignment <= OLM_MAX_ALIGNMENT &&
-         size <= OLM_PEEK(pool->limit);
+         size <= OLM_LOAD_RELAXED(pool->limit);
 }
 
 /* Needs the cache. Giving the hot block back first makes it a candidate like any other. */
 static olm_block_t *take_block(olm_cache_t *cache, const olm_request_t *request) {
-  olm_block_t *hot = OLM_PEEK(cache->hot);
-  OLM_POKE(cache->hot, NULL);
+  olm_block_t *hot = OLM_LOAD_RELAXED(cache->hot);
+  OLM_STORE_RELAXED(cache->hot, NULL);
   if (olm_request_takes_hot(request, hot, cache->last_taken))
     return hot;
   olm_pool_t *pool = request->pool;
   olm_parking_harvest(pool);
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   if (hot)
     olm_heap_give(hot);
   olm_block_t *block = olm_place_ready(request);
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   cache->last_taken = block;
   return block;
 }
@@ -120,16 +120,16 @@ ol_result_t olm_memory_alloc_async(olm_timeline_t *timeline, ol_alloc_type_t typ
   olm_order_t order = {.pool = timeline->device->pools[type],
                        .size = size,
                        .alignment = alignment,
-                       .label = OLM_PEEK(timeline->label)};
+                       .label = OLM_LOAD_RELAXED(timeline->label)};
   /* The CPU may use other kinds at once, so they must have no work pending. */
   if (type != OL_ALLOC_TYPE_DEVICE || !(order.lane = olm_lane_of(timeline)) ||
       !is_poolable(order.pool, size, alignment))
     return alloc_order(&order, out);
-  olm_spin_lock(&order.lane->lock);
+  olm_lock(&order.lane->lock);
   void *address = take_in_order(order.lane, &order);
   if (OLM_LIKELY(address))
     olm_tally_add(&order.lane->tally, size, 1);
-  olm_spin_unlock(&order.lane->lock);
+  olm_unlock(&order.lane->lock);
   if (OLM_UNLIKELY(!address))
     return olm_supply(&order, out);
   *out = address;

@@ -1,4 +1,4 @@
-#include "bins.h"
+#include "memory/bins.h"
 
 /* How many ranges of one bin are looked at. Each look is a cache miss, so for the sizes that have a
  * bin each, the first that fits will do. */

@@ -1,8 +1,8 @@
 /* Free ranges by size, in two-level segregated lists: 32 bins for each power of two. */
-#ifndef OLM_BINS_H
-#define OLM_BINS_H
+#ifndef OLM_MEMORY_BINS_H
+#define OLM_MEMORY_BINS_H
 
-#include "block.h"
+#include "memory/block.h"
 
 #define OLM_BIN_COUNT 1024
 #define OLM_BIN_STEP_BITS 5

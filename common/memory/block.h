@@ -1,9 +1,9 @@
 /* The descriptor of a range of addresses, and the state word of one that is allocated. */
-#ifndef OLM_BLOCK_H
-#define OLM_BLOCK_H
+#ifndef OLM_MEMORY_BLOCK_H
+#define OLM_MEMORY_BLOCK_H
 
-#include "arithmetic.h"
-#include "timeline_state.h"
+#include "base/arithmetic.h"
+#include "timeline/timeline_state.h"
 
 /* A free clears all but the low bits with one compare-and-swap, so of two racing frees one wins.
  * The low bits count the descriptor's allocations, by which a reader without a lock can tell that
@@ -60,7 +60,7 @@ typedef struct olm_block {
 } olm_block_t;
 
 static inline uintptr_t olm_block_base(const olm_block_t *block) {
-  return OLM_PEEK(block->base);
+  return OLM_LOAD_RELAXED(block->base);
 }
 
 static inline uintptr_t olm_block_end(const olm_block_t *block) {
@@ -68,8 +68,9 @@ static inline uintptr_t olm_block_end(const olm_block_t *block) {
 }
 
 static inline void *olm_block_make_live(olm_block_t *block, size_t requested, uint64_t label) {
-  OLM_RELEASE(block->requested, requested);
-  OLM_RELEASE(block->word, olm_word_live(label) | ((OLM_PEEK(block->word) + 1) & OLM_WORD_LOW));
+  OLM_STORE_RELEASE(block->requested, requested);
+  OLM_STORE_RELEASE(block->word,
+                    olm_word_live(label) | ((OLM_LOAD_RELAXED(block->word) + 1) & OLM_WORD_LOW));
   return (void *)olm_block_base(block);
 }
 

@@ -1,8 +1,8 @@
 /* A cache's contents. threads.c has its life, and how other threads get at it. */
-#include "cache.h"
+#include "memory/cache.h"
 
-#include "parking.h"
-#include "slab.h"
+#include "memory/parking.h"
+#include "memory/slab.h"
 
 #include <string.h>
 
@@ -35,20 +35,20 @@ void olm_cache_put_slot(olm_cache_t *cache, unsigned size_class, olm_slot_t slot
 }
 
 void olm_cache_put_block(olm_cache_t *cache, olm_block_t *block) {
-  olm_block_t *displaced = OLM_PEEK(cache->hot);
-  OLM_POKE(cache->hot, block);
+  olm_block_t *displaced = OLM_LOAD_RELAXED(cache->hot);
+  OLM_STORE_RELAXED(cache->hot, block);
   if (!displaced)
     return;
-  olm_spin_lock(&cache->pool->lock);
+  olm_lock(&cache->pool->lock);
   olm_heap_give(displaced);
-  olm_spin_unlock(&cache->pool->lock);
+  olm_unlock(&cache->pool->lock);
 }
 
 bool olm_cache_park_slot(olm_cache_t *cache, olm_slot_t slot) {
   olm_domain_t *domain = cache->pool->domain;
-  olm_batch_t *batch = OLM_PEEK(cache->parked);
+  olm_batch_t *batch = OLM_LOAD_RELAXED(cache->parked);
   /* While the version stands no queue has a new epoch, so the batch's fences are still right. */
-  uint64_t version = OLM_ACQUIRE(domain->version);
+  uint64_t version = OLM_LOAD_ACQUIRE(domain->version);
   if (!batch || batch->slot_count == OLM_BATCH_SLOTS || cache->parked_version != version) {
     olm_batch_t *fresh = olm_calloc(1, sizeof *fresh);
     if (!fresh || !olm_domain_fences(domain, &fresh->fences)) {
@@ -58,7 +58,7 @@ bool olm_cache_park_slot(olm_cache_t *cache, olm_slot_t slot) {
     if (batch)
       olm_parking_add(cache->pool, batch);
     batch = fresh;
-    OLM_POKE(cache->parked, batch);
+    OLM_STORE_RELAXED(cache->parked, batch);
     cache->parked_version = version;
   }
   batch->slots[batch->slot_count++] = slot;

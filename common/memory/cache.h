@@ -4,10 +4,10 @@
  * thread takes the lock, raises `claimed`, has the kernel run a barrier on every thread, and waits
  * for `inside` to fall. Where the kernel has no such barrier, `claimed` stays raised for good.
  * An owner that finds it raised, or has slow work to do, takes the lock instead. */
-#ifndef OLM_CACHE_H
-#define OLM_CACHE_H
+#ifndef OLM_MEMORY_CACHE_H
+#define OLM_MEMORY_CACHE_H
 
-#include "pool.h"
+#include "memory/pool.h"
 
 /* A stack of free slots. */
 typedef struct olm_shelf {
@@ -19,7 +19,7 @@ typedef struct olm_shelf {
 typedef struct olm_cache {
   atomic_bool inside;  /* written by the owner; release */
   atomic_bool claimed; /* written under the lock; release */
-  olm_spin_t lock;
+  olm_lock_t lock;
   olm_tally_t tally;
   _Atomic(olm_block_t *) hot;         /* peeked at from outside */
   _Atomic(struct olm_batch *) parked; /* slots freed while queues were busy; likewise */
@@ -38,7 +38,7 @@ extern __attribute__((visibility("hidden"),
                       tls_model("initial-exec"))) _Thread_local olm_cache_t **olm_thread_caches;
 
 static inline void olm_cache_leave(olm_cache_t *cache) {
-  OLM_RELEASE(cache->inside, false);
+  OLM_STORE_RELEASE(cache->inside, false);
 }
 
 /* This thread's cache, entered; or null, and the caller takes a slow path. */
@@ -46,9 +46,9 @@ static inline olm_cache_t *olm_cache_enter(const olm_pool_t *pool) {
   olm_cache_t *cache = olm_thread_caches[pool->index];
   if (OLM_UNLIKELY(!cache))
     return NULL;
-  OLM_POKE(cache->inside, true);
+  OLM_STORE_RELAXED(cache->inside, true);
   atomic_signal_fence(memory_order_seq_cst);
-  if (OLM_LIKELY(!OLM_ACQUIRE(cache->claimed)))
+  if (OLM_LIKELY(!OLM_LOAD_ACQUIRE(cache->claimed)))
     return cache;
   olm_cache_leave(cache);
   return NULL;
@@ -57,7 +57,7 @@ static inline olm_cache_t *olm_cache_enter(const olm_pool_t *pool) {
 /* This thread's cache, locked, and made if need be. Null if it can have none. */
 olm_cache_t *olm_cache_lock(olm_pool_t *pool);
 static inline void olm_cache_unlock(olm_cache_t *cache) {
-  olm_spin_unlock(&cache->lock);
+  olm_unlock(&cache->lock);
 }
 
 unsigned olm_thread_home(void);

@@ -1,6 +1,6 @@
-#include "chunks.h"
+#include "memory/chunks.h"
 
-#include "regions.h"
+#include "memory/regions.h"
 
 /* Addresses are cheap, and holes and wide alignments need many more of them than there is memory.
  */
@@ -40,7 +40,7 @@ ol_plugin_status_t olm_chunks_reserve_addresses(olm_pool_t *pool, unsigned heap)
   size_t table_size = (size >> pool->granule_shift) * sizeof(olm_mapping_t *);
   olm_mapping_t **mappings = olm_table_map(table_size);
 
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   if (mappings && olm_heap_prepare(pool)) {
     space->base = base;
     space->mappings = mappings;
@@ -50,7 +50,7 @@ ol_plugin_status_t olm_chunks_reserve_addresses(olm_pool_t *pool, unsigned heap)
     olm_region_doom(region);
     status = OLM_NO_HOST_MEMORY;
   }
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   if (status && mappings)
     olm_table_unmap(mappings, table_size);
   return status;
@@ -95,9 +95,9 @@ static ol_plugin_status_t strip(olm_pool_t *pool, olm_chunk_t *chunk) {
   olm_mapping_t *list = NULL;
   while (chunk->alias)
     olm_mapping_unlink(pool, chunk->alias, &list);
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   ol_plugin_status_t status = unmap_list(pool, &list);
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   relink_list(pool, list);
   return status;
 }
@@ -108,7 +108,7 @@ static ol_plugin_status_t release(olm_pool_t *pool, olm_chunk_t **link) {
   ol_plugin_status_t status = strip(pool, chunk);
   if (status)
     return status;
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   status = OLM_POOL_CALL(pool, DestroyChunk, chunk->handle, chunk->size);
   if (!status || status == OL_PLUGIN_DEVICE_LOST) {
     status = 0;
@@ -116,7 +116,7 @@ static ol_plugin_status_t release(olm_pool_t *pool, olm_chunk_t **link) {
     *link = chunk->next;
     olm_free(chunk);
   }
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   return status;
 }
 
@@ -214,7 +214,7 @@ static size_t stalled_bytes(const olm_block_t *block) {
   const olm_block_t *below = block->below;
   if (below && below->free && !below->lane)
     return 0;
-  size_t reserved = OLM_PEEK(block->pool->reserved);
+  size_t reserved = OLM_LOAD_RELAXED(block->pool->reserved);
   return reserved - olm_min(reserved, 2 * block->pool->peak);
 }
 
@@ -228,7 +228,7 @@ static void measure(hole_t *hole) {
   size_t step = olm_pool_step(pool, block->heap, stalled_bytes(block));
   for (hole->wanted = hole->room; hole->wanted > step; hole->wanted /= 2) {
     uintptr_t start = hole->at & ~(hole->wanted - 1);
-    if (OLM_PEEK(pool->limit) == SIZE_MAX && start >= olm_block_base(block) &&
+    if (OLM_LOAD_RELAXED(pool->limit) == SIZE_MAX && start >= olm_block_base(block) &&
         start + hole->wanted <= olm_block_end(block))
       break;
   }
@@ -242,7 +242,7 @@ static ol_plugin_status_t obtain(hole_t *hole, olm_chunk_t **chunk) {
   bool refused = false; /* by the driver, at the size now wanted */
   for (;;) {
     bool may_grow = !refused && hole->wanted <= olm_pool_room(pool);
-    if (!may_grow || OLM_PEEK(pool->reserved) + hole->wanted > olm_pool_budget(pool, 0)) {
+    if (!may_grow || OLM_LOAD_RELAXED(pool->reserved) + hole->wanted > olm_pool_budget(pool, 0)) {
       *chunk = find_unused(pool, hole->room, hole->user);
       if (*chunk)
         return survey(*chunk, NULL).aliases < alias_limit(pool) ? 0 : strip(pool, *chunk);
@@ -256,9 +256,9 @@ static ol_plugin_status_t obtain(hole_t *hole, olm_chunk_t **chunk) {
       }
     }
     if (may_grow) {
-      olm_spin_unlock(&pool->lock);
+      olm_unlock(&pool->lock);
       ol_plugin_status_t status = create(pool, hole->wanted, chunk);
-      olm_spin_lock(&pool->lock);
+      olm_lock(&pool->lock);
       if (status != OL_ERRC_OUT_OF_RESOURCES)
         return status;
       refused = true;
@@ -287,11 +287,11 @@ static ol_plugin_status_t fill(hole_t *hole) {
       .end = start + chunk->size, .users = 1, .heap = hole->block->heap, .chunk = chunk};
   olm_mapping_join_ring(mapping);
 
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   status = olm_map_prepare(start, chunk->size)
                ? OLM_POOL_CALL(pool, Map, (void *)start, chunk->size, chunk->handle)
                : OLM_NO_HOST_MEMORY;
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   if (status) {
     olm_mapping_leave_ring(mapping);
     olm_free(mapping);
@@ -307,7 +307,7 @@ ol_plugin_status_t olm_chunks_back(const olm_block_t *block, olm_timeline_t *use
   ol_plugin_status_t status = unmap_list(pool, &stale);
   hole_t hole = {.pool = pool, .block = block, .user = user};
   hole.at = olm_block_base(block) >> pool->granule_shift << pool->granule_shift;
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   while (!status && hole.at < olm_block_end(block)) {
     const olm_mapping_t *mapping = *olm_mapping_at(pool, block->heap, hole.at);
     if (mapping)
@@ -319,17 +319,17 @@ ol_plugin_status_t olm_chunks_back(const olm_block_t *block, olm_timeline_t *use
     olm_mappings_unpin(pool, block->heap, olm_block_base(block), olm_block_end(block));
     relink_list(pool, stale);
   }
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   return status;
 }
 
 ol_plugin_status_t olm_chunks_trim(olm_pool_t *pool, size_t keep) {
   ol_plugin_status_t status = 0;
   olm_chunk_t **link = &pool->chunks;
-  olm_spin_lock(&pool->lock);
-  while (!status && OLM_PEEK(pool->reserved) > keep && (link = next_idle(link)))
+  olm_lock(&pool->lock);
+  while (!status && OLM_LOAD_RELAXED(pool->reserved) > keep && (link = next_idle(link)))
     status = release(pool, link);
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   return status;
 }
 

@@ -1,10 +1,10 @@
 /* Virtual-memory backing: creating, remapping and releasing physical chunks. Everything here needs
  * `grow`, and takes the pool's lock by itself. */
-#ifndef OLM_CHUNKS_H
-#define OLM_CHUNKS_H
+#ifndef OLM_MEMORY_CHUNKS_H
+#define OLM_MEMORY_CHUNKS_H
 
-#include "heap.h"
-#include "mappings.h"
+#include "memory/heap.h"
+#include "memory/mappings.h"
 
 #define OLM_LARGEST_CHUNK (32 * OLM_MIB)
 

@@ -1,11 +1,11 @@
 /* Freeing: which fences a block must wait for, and where it goes meanwhile. */
-#include "cache.h"
-#include "error.h"
-#include "lane.h"
-#include "memory.h"
-#include "parking.h"
-#include "regions.h"
-#include "uses.h"
+#include "base/error.h"
+#include "memory/cache.h"
+#include "memory/lane.h"
+#include "memory/memory.h"
+#include "memory/parking.h"
+#include "memory/regions.h"
+#include "memory/uses.h"
 
 /* Memory that the freeing queue will not take back itself needs an event behind it well before the
  * pool runs dry: one recorded only then would come too late, and the pool would grow every time. */
@@ -47,9 +47,9 @@ static void give_now(const olm_allocation_t *allocation) {
   if (allocation->slab) {
     olm_slabs_give(pool, &slot, 1);
   } else {
-    olm_spin_lock(&pool->lock);
+    olm_lock(&pool->lock);
     olm_heap_give(allocation->block);
-    olm_spin_unlock(&pool->lock);
+    olm_unlock(&pool->lock);
   }
   olm_tally_add_shared(&pool->tally, -allocation->requested, UINT64_MAX);
   if (direct) {
@@ -59,7 +59,7 @@ static void give_now(const olm_allocation_t *allocation) {
 }
 
 static void pile_up(olm_pool_t *pool, const olm_fence_set_t *fences, size_t bytes) {
-  size_t enough = olm_max(OLM_PEEK(pool->reserved) / PILES_IN_POOL, LEAST_PILE);
+  size_t enough = olm_max(OLM_LOAD_RELAXED(pool->reserved) / PILES_IN_POOL, LEAST_PILE);
   for (uint32_t i = 0; i < fences->count; i++)
     olm_fence_pile_up(olm_fence_set_at(fences, i), bytes, enough, &pool->calls);
 }
@@ -92,14 +92,14 @@ static bool give_to_lane(const olm_allocation_t *allocation, olm_fence_t fence,
   olm_lane_t *lane = olm_lane_of(fence.timeline);
   if (!lane || lane->pool != allocation->pool || is_direct(allocation))
     return false;
-  olm_spin_lock(&lane->lock);
+  olm_lock(&lane->lock);
   bool put = allocation->slab
                  ? olm_lane_put_slot(lane, allocation->slab->size_class,
                                      olm_allocation_slot(allocation), fence.epoch)
                  : olm_lane_put_block(lane, allocation->block, fence.epoch, allocated_here);
   if (put)
     olm_tally_add(&lane->tally, -allocation->requested, UINT64_MAX);
-  olm_spin_unlock(&lane->lock);
+  olm_unlock(&lane->lock);
   return put;
 }
 
@@ -121,7 +121,7 @@ static bool is_ordered_after_birth(const olm_allocation_t *allocation, olm_timel
   if (!owner)
     return true;
   /* Its epochs do not count what the caller puts on the stream, so it may only look idle. */
-  if (OLM_PEEK(owner->mode) == OLM_TIMELINE_BORROWED)
+  if (OLM_LOAD_RELAXED(owner->mode) == OLM_TIMELINE_BORROWED)
     return false;
   uint64_t epoch = olm_timeline_latest(owner);
   if (allocation->block)
@@ -133,7 +133,7 @@ static bool is_ordered_after_birth(const olm_allocation_t *allocation, olm_timel
 static void wait_for_users(wait_t *wait, const olm_allocation_t *allocation, const olm_use_t *uses,
                            olm_timeline_t *timeline) {
   uint64_t owner = olm_word_label(allocation->seen);
-  uint64_t freer = timeline ? OLM_PEEK(timeline->label) : 0;
+  uint64_t freer = timeline ? OLM_LOAD_RELAXED(timeline->label) : 0;
   for (const olm_use_t *use = uses; use; use = use->next)
     if (use->label != freer && use->label != owner)
       wait_for_label(wait, use->label);
@@ -158,7 +158,7 @@ static bool dispose(const olm_allocation_t *allocation, const olm_use_t *uses, m
   olm_pool_t *pool = allocation->pool;
   uint64_t owner = olm_word_label(allocation->seen);
   wait_t wait = {.calls = &pool->calls};
-  if (manner == AFTER_ALL_QUEUES && OLM_ACQUIRE(pool->domain->busy) != 0) {
+  if (manner == AFTER_ALL_QUEUES && OLM_LOAD_ACQUIRE(pool->domain->busy) != 0) {
     if (allocation->slab && !owner && !uses && park_in_cache(allocation))
       return true;
     wait.failed = !olm_domain_fences(pool->domain, &wait.fences);
@@ -166,12 +166,12 @@ static bool dispose(const olm_allocation_t *allocation, const olm_use_t *uses, m
   wait_for_users(&wait, allocation, uses, timeline);
 
   bool captured = timeline && olm_timeline_capturing(timeline);
-  bool allocated_here = timeline && owner == OLM_PEEK(timeline->label);
+  bool allocated_here = timeline && owner == OLM_LOAD_RELAXED(timeline->label);
   bool in_lane = false;
   olm_reuse_t reuse = OLM_REUSE_WHEN_PASSED;
   if (timeline) {
     reuse = captured ? OLM_REUSE_ON_DEMAND : OLM_REUSE_IN_ORDER;
-    wait_for_label(&wait, OLM_PEEK(timeline->label));
+    wait_for_label(&wait, OLM_LOAD_RELAXED(timeline->label));
     in_lane = !wait.failed && !captured && olm_fence_set_allows(&wait.fences, timeline) &&
               give_to_lane(allocation, (olm_fence_t){timeline, olm_timeline_latest(timeline)},
                            allocated_here);
@@ -207,7 +207,7 @@ static __attribute__((noinline)) ol_result_t free_general(void *address, manner_
 static __attribute__((noinline)) ol_result_t free_large(void *address, olm_block_t *block) {
   olm_allocation_t found;
   if (!block || !olm_block_read(block, &found) || found.base != (uintptr_t)address ||
-      !olm_word_is_plain(found.seen, 0) || OLM_ACQUIRE(found.pool->domain->busy) != 0)
+      !olm_word_is_plain(found.seen, 0) || OLM_LOAD_ACQUIRE(found.pool->domain->busy) != 0)
     return free_general(address, AFTER_ALL_QUEUES, NULL);
   olm_cache_t *cache = olm_cache_enter(found.pool);
   if (OLM_UNLIKELY(!cache))
@@ -233,11 +233,11 @@ ol_result_t olm_memory_free(void *address) {
   olm_slab_t *slab = olm_entry_slab(entry);
   olm_state_t *state = olm_slab_state_at(slab, (uintptr_t)address);
   olm_cache_t *cache = NULL;
-  if (OLM_LIKELY(state && OLM_ACQUIRE(slab->pool->domain->busy) == 0))
+  if (OLM_LIKELY(state && OLM_LOAD_ACQUIRE(slab->pool->domain->busy) == 0))
     cache = olm_cache_enter(slab->pool);
   if (OLM_UNLIKELY(!cache))
     return free_general(address, AFTER_ALL_QUEUES, NULL);
-  uint16_t seen = OLM_PEEK(*state);
+  uint16_t seen = OLM_LOAD_RELAXED(*state);
   olm_shelf_t *shelf = &cache->shelves[slab->size_class];
   if (OLM_UNLIKELY(shelf->top == shelf->end || (seen & ~OLM_STATE_SIZE) != OLM_STATE_LIVE ||
                    !atomic_compare_exchange_strong(state, &seen, 0))) {
@@ -252,9 +252,9 @@ ol_result_t olm_memory_free(void *address) {
 
 ol_result_t olm_memory_free_async(olm_timeline_t *timeline, void *address) {
   olm_allocation_t found;
-  if (OLM_UNLIKELY(OLM_PEEK(timeline->mode) == OLM_TIMELINE_BORROWED ||
+  if (OLM_UNLIKELY(OLM_LOAD_RELAXED(timeline->mode) == OLM_TIMELINE_BORROWED ||
                    !olm_lookup_start((uintptr_t)address, &found) ||
-                   !olm_word_is_plain(found.seen, OLM_PEEK(timeline->label)) ||
+                   !olm_word_is_plain(found.seen, OLM_LOAD_RELAXED(timeline->label)) ||
                    found.pool->type != OL_ALLOC_TYPE_DEVICE || olm_timeline_capturing(timeline) ||
                    !olm_allocation_claim(&found)))
     return free_general(address, AFTER_ONE_QUEUE, timeline);
@@ -275,7 +275,7 @@ ol_result_t olm_memory_disown(void *address, olm_timeline_t *timeline, olm_fence
   olm_use_t *uses = olm_uses_detach(&found);
   wait_t wait = {.calls = &found.pool->calls};
   if (timeline)
-    wait_for_label(&wait, OLM_PEEK(timeline->label));
+    wait_for_label(&wait, OLM_LOAD_RELAXED(timeline->label));
   else
     wait.failed = !olm_domain_fences(found.pool->domain, &wait.fences);
   wait_for_users(&wait, &found, uses, timeline);

@@ -1,9 +1,9 @@
-#include "heap.h"
+#include "memory/heap.h"
 
-#include "lane.h"
-#include "mappings.h"
-#include "regions.h"
-#include "uses.h"
+#include "memory/lane.h"
+#include "memory/mappings.h"
+#include "memory/regions.h"
+#include "memory/uses.h"
 
 bool olm_heap_prepare(olm_pool_t *pool) {
   const olm_block_t *spare = pool->spare_blocks;
@@ -25,7 +25,7 @@ olm_block_t *olm_heap_add(olm_pool_t *pool, unsigned heap, olm_region_t *region,
                           size_t size) {
   olm_block_t *range = pool->spare_blocks;
   pool->spare_blocks = range->next;
-  OLM_RELEASE(range->base, base);
+  OLM_STORE_RELEASE(range->base, base);
   range->size = size;
   range->epoch = 0;
   range->lane = NULL;
@@ -72,7 +72,7 @@ static olm_block_t *split(olm_block_t *range, size_t size) {
   if (low->below)
     low->below->above = low;
   range->below = low;
-  OLM_RELEASE(range->base, olm_block_base(range) + size);
+  OLM_STORE_RELEASE(range->base, olm_block_base(range) + size);
   range->size -= size;
   return low;
 }
@@ -80,7 +80,7 @@ static olm_block_t *split(olm_block_t *range, size_t size) {
 /* The reverse of split. The upper descriptor survives, so the top stays the top. */
 static olm_block_t *absorb_below(olm_block_t *range) {
   olm_block_t *low = range->below;
-  OLM_RELEASE(range->base, olm_block_base(low));
+  OLM_STORE_RELEASE(range->base, olm_block_base(low));
   range->size += low->size;
   range->epoch = olm_max(range->epoch, low->epoch);
   range->below = low->below;
@@ -120,7 +120,7 @@ static olm_block_t *extend_below(olm_block_t *top, uintptr_t end) {
   delist(below);
   below->size += gain;
   top->size -= gain;
-  OLM_RELEASE(top->base, end);
+  OLM_STORE_RELEASE(top->base, end);
   return below;
 }
 
@@ -166,8 +166,8 @@ static void settle(olm_block_t *range, olm_lane_t *lane, uint64_t epoch, bool ea
     delist(range->above);
     range = absorb_below(range->above);
   }
-  if (lane && epoch > OLM_PEEK(lane->last_range_epoch))
-    OLM_POKE(lane->last_range_epoch, epoch);
+  if (lane && epoch > OLM_LOAD_RELAXED(lane->last_range_epoch))
+    OLM_STORE_RELAXED(lane->last_range_epoch, epoch);
   enlist(range);
 }
 

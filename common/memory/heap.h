@@ -1,9 +1,9 @@
 /* The range allocator: it splits and merges at once, with descriptors outside the memory.
  * Everything here needs the pool's lock. */
-#ifndef OLM_HEAP_H
-#define OLM_HEAP_H
+#ifndef OLM_MEMORY_HEAP_H
+#define OLM_MEMORY_HEAP_H
 
-#include "pool.h"
+#include "memory/pool.h"
 
 /* What a range is wanted for. */
 typedef struct olm_request {

@@ -1,7 +1,7 @@
-#include "lane.h"
+#include "memory/lane.h"
 
-#include "place.h"
-#include "slab.h"
+#include "memory/place.h"
+#include "memory/slab.h"
 
 enum { REFILL_BYTES = 64 << 10, REFILL_SLOTS = 16 };
 /* A queue that makes the pool grow keeps no larger stack of finished slots. */
@@ -12,20 +12,20 @@ olm_lane_t *olm_lane_create(olm_timeline_t *timeline) {
   olm_lane_t *fresh = olm_calloc_lines(sizeof *fresh);
   if (!fresh)
     return NULL;
-  olm_spin_lock(&pool->lock);
-  olm_lane_t *lane = OLM_PEEK(timeline->lane);
+  olm_lock(&pool->lock);
+  olm_lane_t *lane = OLM_LOAD_RELAXED(timeline->lane);
   if (!lane) {
     lane = fresh;
     fresh = NULL;
     lane->timeline = timeline;
     lane->pool = pool;
-    lane->next = OLM_PEEK(pool->lanes);
+    lane->next = OLM_LOAD_RELAXED(pool->lanes);
     /* Downwards from the last, as threads count upwards from the first. */
     lane->home = ((lane->next ? lane->next->home : 0) + OLM_HOMES - 1) % OLM_HOMES;
-    OLM_RELEASE(pool->lanes, lane);
-    OLM_RELEASE(timeline->lane, lane);
+    OLM_STORE_RELEASE(pool->lanes, lane);
+    OLM_STORE_RELEASE(timeline->lane, lane);
   }
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   olm_free(fresh);
   return lane;
 }
@@ -84,7 +84,7 @@ bool olm_lane_put_slot(olm_lane_t *lane, unsigned size_class, olm_slot_t slot, u
 /* Merging ties a finished free to later work, and under a limit others may be left waiting for it.
  * So there a lane's frees merge only when its queue allocates again, which needs them merged. */
 static bool defers_merging(const olm_lane_t *lane) {
-  return OLM_PEEK(lane->pool->limit) != SIZE_MAX;
+  return OLM_LOAD_RELAXED(lane->pool->limit) != SIZE_MAX;
 }
 
 /* Needs the pool's lock too. */
@@ -104,10 +104,10 @@ olm_block_t *olm_lane_take_block(olm_lane_t *lane, const olm_request_t *request)
     lane->hot = block->next;
     return block;
   }
-  olm_spin_lock(&lane->pool->lock);
+  olm_lock(&lane->pool->lock);
   give_hot(lane, true);
   block = olm_place_ready(request);
-  olm_spin_unlock(&lane->pool->lock);
+  olm_unlock(&lane->pool->lock);
   lane->last_taken = block;
   return block;
 }
@@ -117,9 +117,9 @@ bool olm_lane_put_block(olm_lane_t *lane, olm_block_t *block, uint64_t epoch, bo
   block->epoch = epoch;
   bool put = true;
   if (!allocated_here || (lane->hot && !defers_merging(lane))) {
-    olm_spin_lock(&lane->pool->lock);
+    olm_lock(&lane->pool->lock);
     put = allocated_here ? give_hot(lane, true) : olm_heap_give_pending(block, lane, false);
-    olm_spin_unlock(&lane->pool->lock);
+    olm_unlock(&lane->pool->lock);
   }
   if (!put) {
     block->epoch = born;
@@ -132,7 +132,7 @@ bool olm_lane_put_block(olm_lane_t *lane, olm_block_t *block, uint64_t epoch, bo
 }
 
 static void sweep_slots(olm_lane_t *lane, size_t spared_bytes) {
-  uint64_t completed = OLM_ACQUIRE(lane->timeline->completed);
+  uint64_t completed = OLM_LOAD_ACQUIRE(lane->timeline->completed);
   for (olm_slot_stack_t *stack = lane->stacks; stack < lane->stacks + OLM_CLASS_COUNT; stack++) {
     if (stack->count * olm_class_size((unsigned)(stack - lane->stacks)) <= spared_bytes)
       continue;
@@ -162,40 +162,40 @@ static void sweep_ranges(olm_lane_t *lane, const olm_bins_t *bins, olm_lane_t *t
 }
 
 void olm_lanes_sweep(olm_pool_t *pool, olm_lane_t *taker) {
-  for (olm_lane_t *lane = OLM_ACQUIRE(pool->lanes); lane; lane = lane->next) {
-    olm_spin_lock(&lane->lock);
+  for (olm_lane_t *lane = OLM_LOAD_ACQUIRE(pool->lanes); lane; lane = lane->next) {
+    olm_lock(&lane->lock);
     if (lane->slot_count > 0)
       sweep_slots(lane, lane == taker ? HOARD_BYTES : 0);
-    olm_spin_lock(&pool->lock);
+    olm_lock(&pool->lock);
     give_hot(lane, lane == taker || !defers_merging(lane));
     for (unsigned heap = 0; heap < OLM_HEAP_COUNT && lane != taker; heap++)
       sweep_ranges(lane, &lane->pending[heap], taker);
-    olm_spin_unlock(&pool->lock);
-    olm_spin_unlock(&lane->lock);
+    olm_unlock(&pool->lock);
+    olm_unlock(&lane->lock);
   }
 }
 
 static bool has_ranges(olm_lane_t *lane) {
-  olm_spin_lock(&lane->pool->lock);
+  olm_lock(&lane->pool->lock);
   bool found = olm_bins_from(&lane->pending[OLM_HEAP_FINE], 0) ||
                olm_bins_from(&lane->pending[OLM_HEAP_LARGE], 0);
-  olm_spin_unlock(&lane->pool->lock);
+  olm_unlock(&lane->pool->lock);
   return found;
 }
 
 void olm_lanes_fences(olm_pool_t *pool, bool held_only, olm_fence_set_t *fences) {
-  for (olm_lane_t *lane = OLM_ACQUIRE(pool->lanes); lane; lane = lane->next) {
-    olm_spin_lock(&lane->lock);
+  for (olm_lane_t *lane = OLM_LOAD_ACQUIRE(pool->lanes); lane; lane = lane->next) {
+    olm_lock(&lane->lock);
     uint64_t epoch = lane->hot || lane->slot_count > 0 ? lane->last_epoch : 0;
     if (!held_only || has_ranges(lane))
-      epoch = olm_max(epoch, OLM_PEEK(lane->last_range_epoch));
-    olm_spin_unlock(&lane->lock);
+      epoch = olm_max(epoch, OLM_LOAD_RELAXED(lane->last_range_epoch));
+    olm_unlock(&lane->lock);
     olm_fence_set_add(fences, (olm_fence_t){lane->timeline, epoch});
   }
 }
 
 void olm_lanes_destroy(olm_pool_t *pool) {
-  for (olm_lane_t *lane = OLM_PEEK(pool->lanes), *next; lane; lane = next) {
+  for (olm_lane_t *lane = OLM_LOAD_RELAXED(pool->lanes), *next; lane; lane = next) {
     next = lane->next;
     for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++)
       olm_free(lane->stacks[size_class].entries);

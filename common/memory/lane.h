@@ -1,9 +1,9 @@
 /* The device memory that was freed in one queue's order. That queue takes it back at once; it
  * reaches others when its epoch has passed and someone is about to grow the pool. */
-#ifndef OLM_LANE_H
-#define OLM_LANE_H
+#ifndef OLM_MEMORY_LANE_H
+#define OLM_MEMORY_LANE_H
 
-#include "heap.h"
+#include "memory/heap.h"
 
 typedef struct olm_pending_slot {
   olm_slot_t slot;
@@ -18,7 +18,7 @@ typedef struct olm_slot_stack {
 
 /* It stays with its timeline until shutdown, whichever queue has that. */
 struct olm_lane {
-  olm_spin_t lock; /* guards the fields down to `stacks` */
+  olm_lock_t lock; /* guards the fields down to `stacks` */
   olm_tally_t tally;
   /* Large blocks freed on the queue that allocated them, newest first; one, but under a limit. */
   olm_block_t *hot;
@@ -42,7 +42,7 @@ olm_lane_t *olm_lane_create(olm_timeline_t *timeline);
 
 /* Null means no host memory. */
 static inline olm_lane_t *olm_lane_of(olm_timeline_t *timeline) {
-  olm_lane_t *lane = OLM_ACQUIRE(timeline->lane);
+  olm_lane_t *lane = OLM_LOAD_ACQUIRE(timeline->lane);
   return OLM_LIKELY(lane) ? lane : olm_lane_create(timeline);
 }
 

@@ -1,8 +1,8 @@
 /* From an address to the live allocation that holds it. */
-#ifndef OLM_LOOKUP_H
-#define OLM_LOOKUP_H
+#ifndef OLM_MEMORY_LOOKUP_H
+#define OLM_MEMORY_LOOKUP_H
 
-#include "slab.h"
+#include "memory/slab.h"
 
 typedef struct olm_allocation {
   olm_pool_t *pool;
@@ -16,15 +16,15 @@ typedef struct olm_allocation {
 
 /* Fills `found` if the block is live, without a lock. */
 static inline bool olm_block_read(olm_block_t *block, olm_allocation_t *found) {
-  uint64_t seen = OLM_ACQUIRE(block->word);
+  uint64_t seen = OLM_LOAD_ACQUIRE(block->word);
   while (seen & OLM_WORD_LIVE) {
     *found = (olm_allocation_t){.pool = block->pool,
                                 .block = block,
 
                                 .seen = seen,
-                                .base = OLM_ACQUIRE(block->base),
-                                .requested = OLM_ACQUIRE(block->requested)};
-    seen = OLM_ACQUIRE(block->word);
+                                .base = OLM_LOAD_ACQUIRE(block->base),
+                                .requested = OLM_LOAD_ACQUIRE(block->requested)};
+    seen = OLM_LOAD_ACQUIRE(block->word);
     if (OLM_LIKELY(seen == found->seen))
       return true;
   }
@@ -40,10 +40,10 @@ static inline bool olm_lookup_start(uintptr_t address, olm_allocation_t *found) 
   olm_state_t *state = olm_slab_state_at(slab, address);
   if (!state)
     return false;
-  uint16_t seen = OLM_ACQUIRE(*state);
+  uint16_t seen = OLM_LOAD_ACQUIRE(*state);
   uint64_t tag = olm_word_live(0);
   if (seen & OLM_STATE_TAGGED)
-    tag = OLM_PEEK(OLM_ACQUIRE(slab->tags)[state - slab->states]);
+    tag = OLM_LOAD_RELAXED(OLM_LOAD_ACQUIRE(slab->tags)[state - slab->states]);
   *found = (olm_allocation_t){.pool = slab->pool,
                               .slab = slab,
                               .state = state,
@@ -65,9 +65,9 @@ static inline bool olm_allocation_claim(const olm_allocation_t *allocation) {
 /* Undoes that, for a free that fails. */
 static inline void olm_allocation_restore(const olm_allocation_t *allocation) {
   if (allocation->slab)
-    OLM_RELEASE(*allocation->state, (uint16_t)allocation->seen);
+    OLM_STORE_RELEASE(*allocation->state, (uint16_t)allocation->seen);
   else
-    OLM_RELEASE(allocation->block->word, allocation->seen);
+    OLM_STORE_RELEASE(allocation->block->word, allocation->seen);
 }
 
 static inline olm_slot_t olm_allocation_slot(const olm_allocation_t *allocation) {

@@ -1,4 +1,4 @@
-#include "mappings.h"
+#include "memory/mappings.h"
 
 /* Work through the mapping's own addresses is ordered by the ranges' epochs; only the aliases'
  * work is not. */

@@ -2,10 +2,10 @@
  *
  * A chunk may keep several mappings, its aliases, but blocks use only one of them at a time. Going
  * from one to another needs no driver call, so a job that repeats finds its addresses ready. */
-#ifndef OLM_MAPPINGS_H
-#define OLM_MAPPINGS_H
+#ifndef OLM_MEMORY_MAPPINGS_H
+#define OLM_MEMORY_MAPPINGS_H
 
-#include "pool.h"
+#include "memory/pool.h"
 
 /* Its size is a power of two, and its offset from the heap's base a multiple of that. */
 typedef struct olm_mapping {

@@ -1,6 +1,6 @@
-#include "parking.h"
+#include "memory/parking.h"
 
-#include "lane.h"
+#include "memory/lane.h"
 
 void olm_batch_free(olm_batch_t *batch) {
   if (batch)
@@ -13,7 +13,7 @@ static void append(olm_parking_t *parking, olm_batch_t *batch) {
   if (parking->newest)
     parking->newest->next = batch;
   else
-    OLM_POKE(parking->oldest, batch);
+    OLM_STORE_RELAXED(parking->oldest, batch);
   parking->newest = batch;
 }
 
@@ -21,15 +21,15 @@ static void remove_batch(olm_parking_t *parking, olm_batch_t *before, olm_batch_
   if (before)
     before->next = batch->next;
   else
-    OLM_POKE(parking->oldest, batch->next);
+    OLM_STORE_RELAXED(parking->oldest, batch->next);
   if (parking->newest == batch)
     parking->newest = before;
 }
 
 void olm_parking_add(olm_pool_t *pool, olm_batch_t *batch) {
-  olm_spin_lock(&pool->parking.lock);
+  olm_lock(&pool->parking.lock);
   append(&pool->parking, batch);
-  olm_spin_unlock(&pool->parking.lock);
+  olm_unlock(&pool->parking.lock);
 }
 
 static olm_batch_t *batch_for(olm_parking_t *parking, const olm_fence_set_t *fences,
@@ -51,7 +51,7 @@ static olm_batch_t *batch_for(olm_parking_t *parking, const olm_fence_set_t *fen
 bool olm_parking_park(const olm_allocation_t *allocation, const olm_fence_set_t *fences,
                       olm_reuse_t reuse) {
   olm_parking_t *parking = &allocation->pool->parking;
-  olm_spin_lock(&parking->lock);
+  olm_lock(&parking->lock);
   olm_batch_t *batch = batch_for(parking, fences, reuse);
   if (batch && allocation->slab) {
     batch->slots[batch->slot_count++] = olm_allocation_slot(allocation);
@@ -59,7 +59,7 @@ bool olm_parking_park(const olm_allocation_t *allocation, const olm_fence_set_t 
     allocation->block->next = batch->blocks;
     batch->blocks = allocation->block;
   }
-  olm_spin_unlock(&parking->lock);
+  olm_unlock(&parking->lock);
   return batch != NULL;
 }
 
@@ -67,29 +67,29 @@ static void free_contents(olm_pool_t *pool, olm_batch_t *batch) {
   olm_slabs_give(pool, batch->slots, batch->slot_count);
   if (!batch->blocks)
     return;
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   for (olm_block_t *block = batch->blocks, *next; block; block = next) {
     next = block->next;
     olm_heap_give(block);
   }
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
 }
 
 void olm_parking_harvest_oldest(olm_pool_t *pool) {
   olm_parking_t *parking = &pool->parking;
-  olm_spin_lock(&parking->lock);
+  olm_lock(&parking->lock);
   olm_batch_t *batch;
-  while ((batch = OLM_PEEK(parking->oldest)) && batch->reuse != OLM_REUSE_ON_DEMAND &&
+  while ((batch = OLM_LOAD_RELAXED(parking->oldest)) && batch->reuse != OLM_REUSE_ON_DEMAND &&
          olm_fence_set_allows(&batch->fences, NULL)) {
     free_contents(pool, batch);
     remove_batch(parking, NULL, batch);
     olm_batch_free(batch);
   }
-  olm_spin_unlock(&parking->lock);
+  olm_unlock(&parking->lock);
 }
 
 static void hand_blocks_to(olm_pool_t *pool, olm_batch_t *batch, olm_lane_t *lane) {
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   for (olm_block_t **link = &batch->blocks; *link;) {
     olm_block_t *block = *link;
     olm_block_t *next = block->next;
@@ -99,14 +99,14 @@ static void hand_blocks_to(olm_pool_t *pool, olm_batch_t *batch, olm_lane_t *lan
     else
       link = &block->next;
   }
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
 }
 
 void olm_parking_sweep(olm_pool_t *pool, olm_lane_t *lane, bool captured_too) {
   olm_parking_t *parking = &pool->parking;
   olm_batch_t *before = NULL;
-  olm_spin_lock(&parking->lock);
-  for (olm_batch_t *batch = OLM_PEEK(parking->oldest), *next; batch; batch = next) {
+  olm_lock(&parking->lock);
+  for (olm_batch_t *batch = OLM_LOAD_RELAXED(parking->oldest), *next; batch; batch = next) {
     next = batch->next;
     bool eligible = captured_too || batch->reuse != OLM_REUSE_ON_DEMAND;
     bool done = eligible && olm_fence_set_allows(&batch->fences, NULL);
@@ -122,7 +122,7 @@ void olm_parking_sweep(olm_pool_t *pool, olm_lane_t *lane, bool captured_too) {
       before = batch;
     }
   }
-  olm_spin_unlock(&parking->lock);
+  olm_unlock(&parking->lock);
 }
 
 static olm_block_t *take_from(olm_batch_t *batch, size_t size) {
@@ -140,8 +140,9 @@ olm_block_t *olm_parking_take(olm_pool_t *pool, size_t size, olm_timeline_t *use
   olm_parking_t *parking = &pool->parking;
   olm_block_t *block = NULL;
   olm_batch_t *before = NULL;
-  olm_spin_lock(&parking->lock);
-  for (olm_batch_t *batch = OLM_PEEK(parking->oldest); batch; before = batch, batch = batch->next) {
+  olm_lock(&parking->lock);
+  for (olm_batch_t *batch = OLM_LOAD_RELAXED(parking->oldest); batch;
+       before = batch, batch = batch->next) {
     if (batch->reuse != OLM_REUSE_IN_ORDER || !olm_fence_set_allows(&batch->fences, user) ||
         !(block = take_from(batch, size)))
       continue;
@@ -151,19 +152,20 @@ olm_block_t *olm_parking_take(olm_pool_t *pool, size_t size, olm_timeline_t *use
     }
     break;
   }
-  olm_spin_unlock(&parking->lock);
+  olm_unlock(&parking->lock);
   return block;
 }
 
 void olm_parking_fences(olm_pool_t *pool, olm_fence_set_t *fences) {
-  olm_spin_lock(&pool->parking.lock);
-  for (const olm_batch_t *batch = OLM_PEEK(pool->parking.oldest); batch; batch = batch->next)
+  olm_lock(&pool->parking.lock);
+  for (const olm_batch_t *batch = OLM_LOAD_RELAXED(pool->parking.oldest); batch;
+       batch = batch->next)
     olm_fence_set_add_all(fences, &batch->fences);
-  olm_spin_unlock(&pool->parking.lock);
+  olm_unlock(&pool->parking.lock);
 }
 
 void olm_parking_destroy(olm_pool_t *pool) {
-  for (olm_batch_t *batch = OLM_PEEK(pool->parking.oldest), *next; batch; batch = next) {
+  for (olm_batch_t *batch = OLM_LOAD_RELAXED(pool->parking.oldest), *next; batch; batch = next) {
     next = batch->next;
     olm_batch_free(batch);
   }

@@ -1,8 +1,8 @@
 /* Freed memory that waits for the fences of several queues, in batches that share them. */
-#ifndef OLM_PARKING_H
-#define OLM_PARKING_H
+#ifndef OLM_MEMORY_PARKING_H
+#define OLM_MEMORY_PARKING_H
 
-#include "lookup.h"
+#include "memory/lookup.h"
 
 #define OLM_BATCH_SLOTS 32
 
@@ -33,7 +33,7 @@ bool olm_parking_park(const olm_allocation_t *allocation, const olm_fence_set_t 
 /* Frees the oldest batches, as far as their fences are known to have passed. */
 void olm_parking_harvest_oldest(olm_pool_t *pool);
 static inline void olm_parking_harvest(olm_pool_t *pool) {
-  if (OLM_UNLIKELY(OLM_PEEK(pool->parking.oldest)))
+  if (OLM_UNLIKELY(OLM_LOAD_RELAXED(pool->parking.oldest)))
     olm_parking_harvest_oldest(pool);
 }
 

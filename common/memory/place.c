@@ -1,8 +1,8 @@
-#include "place.h"
+#include "memory/place.h"
 
-#include "chunks.h"
-#include "lane.h"
-#include "segments.h"
+#include "memory/chunks.h"
+#include "memory/lane.h"
+#include "memory/segments.h"
 
 enum { SECOND_CHOICES = 32 };
 
@@ -132,35 +132,35 @@ static ol_plugin_status_t place_virtual(const olm_request_t *request, olm_block_
   if (status)
     return status;
   olm_mapping_t *stale = NULL;
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   bool prepared = olm_heap_prepare(pool);
   /* Mapping most of a block only to find that the rest cannot be had is slow. */
   bool hopeless =
-      olm_pool_used(pool) + request->size > olm_min(OLM_PEEK(pool->limit), pool->capacity);
+      olm_pool_used(pool) + request->size > olm_min(OLM_LOAD_RELAXED(pool->limit), pool->capacity);
   olm_block_t *block = prepared && !hopeless ? claim(request, &stale) : NULL;
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   if (!block)
     return prepared ? OL_ERRC_OUT_OF_RESOURCES : OLM_NO_HOST_MEMORY;
 
   status = olm_chunks_back(block, user_of(request), stale);
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   if (status) {
     olm_heap_undo_carve(block, block->lane, block->epoch);
   } else {
     olm_heap_commit(block);
     *out = block;
   }
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   return status;
 }
 
 ol_plugin_status_t olm_place_growing(const olm_request_t *request, olm_block_t **out) {
   olm_pool_t *pool = request->pool;
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   if (request->lane && !olm_heap_find(request))
     olm_heap_join(request);
   olm_block_t *block = olm_place_ready(request);
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   if (block) {
     *out = block;
     return 0;

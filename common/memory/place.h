@@ -1,8 +1,8 @@
 /* Chooses where a range goes, and sees that memory lies under it. */
-#ifndef OLM_PLACE_H
-#define OLM_PLACE_H
+#ifndef OLM_MEMORY_PLACE_H
+#define OLM_MEMORY_PLACE_H
 
-#include "heap.h"
+#include "memory/heap.h"
 
 static inline olm_request_t olm_request_for(olm_pool_t *pool, olm_lane_t *lane, size_t size,
                                             size_t alignment) {
@@ -23,7 +23,7 @@ static inline bool olm_request_takes_hot(const olm_request_t *request, const olm
                                          const olm_block_t *last_taken) {
   return hot && hot->size == request->size &&
          (olm_block_base(hot) & (request->alignment - 1)) == 0 &&
-         (hot == last_taken || OLM_PEEK(request->pool->lock.held));
+         (hot == last_taken || OLM_LOAD_RELAXED(request->pool->lock.held));
 }
 
 /* A good fit that needs no driver call, or else null. Needs the pool's lock. */

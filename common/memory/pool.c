@@ -1,13 +1,13 @@
 /* The life of pools, their sizing policy and their statistics. */
-#include "cache.h"
-#include "chunks.h"
-#include "error.h"
-#include "lane.h"
-#include "memory.h"
-#include "parking.h"
-#include "regions.h"
-#include "settings.h"
-#include "slab.h"
+#include "base/error.h"
+#include "base/settings.h"
+#include "memory/cache.h"
+#include "memory/chunks.h"
+#include "memory/lane.h"
+#include "memory/memory.h"
+#include "memory/parking.h"
+#include "memory/regions.h"
+#include "memory/slab.h"
 
 #include <unistd.h>
 
@@ -60,7 +60,7 @@ static olm_pool_t *create_pool(olm_device_t *device, ol_alloc_type_t type) {
       device->info.Flags & OL_PLUGIN_DEVICE_VIRTUAL_MEMORY)
     pool->granule_shift = olm_log2(olm_max(device->info.Granularity, SMALLEST_STEP));
   size_t limit = on_device ? amount_of(olm_settings.limit, pool->capacity) : 0;
-  OLM_POKE(pool->limit, limit ? limit : SIZE_MAX);
+  OLM_STORE_RELAXED(pool->limit, limit ? limit : SIZE_MAX);
   pthread_mutex_init(&pool->grow, NULL);
   return pool;
 }
@@ -121,7 +121,7 @@ void olm_memory_shut_down(void) {
 
 void olm_pool_add_reserved(olm_pool_t *pool, size_t size) {
   size_t reserved = atomic_fetch_add_explicit(&pool->reserved, size, memory_order_relaxed) + size;
-  OLM_POKE(pool->peak_reserved, olm_max(OLM_PEEK(pool->peak_reserved), reserved));
+  OLM_STORE_RELAXED(pool->peak_reserved, olm_max(OLM_LOAD_RELAXED(pool->peak_reserved), reserved));
 }
 
 void olm_pool_drop_reserved(olm_pool_t *pool, size_t size) {
@@ -130,7 +130,7 @@ void olm_pool_drop_reserved(olm_pool_t *pool, size_t size) {
 
 size_t olm_pool_step(const olm_pool_t *pool, unsigned heap, size_t extra) {
   size_t peak = olm_max(pool->heaps[heap].peak, pool->heaps[heap].used + extra);
-  size_t step = olm_min(peak / STEPS_IN_HEAP, OLM_PEEK(pool->limit) / STEPS_IN_LIMIT);
+  size_t step = olm_min(peak / STEPS_IN_HEAP, OLM_LOAD_RELAXED(pool->limit) / STEPS_IN_LIMIT);
   step = olm_max(olm_min(step, OLM_LARGEST_CHUNK), SMALLEST_STEP);
   return (size_t)1 << olm_max(olm_log2(step), pool->granule_shift);
 }
@@ -147,14 +147,15 @@ void olm_memory_get_stats(olm_device_t *device, ol_alloc_type_t type, ol_mem_sta
   olm_pool_t *pool = device->pools[type];
   olm_tally_t live = {0};
   olm_caches_sum(pool, &live);
-  for (olm_lane_t *lane = OLM_ACQUIRE(pool->lanes); lane; lane = lane->next)
-    olm_tally_add(&live, OLM_PEEK(lane->tally.bytes), OLM_PEEK(lane->tally.blocks));
+  for (olm_lane_t *lane = OLM_LOAD_ACQUIRE(pool->lanes); lane; lane = lane->next)
+    olm_tally_add(&live, OLM_LOAD_RELAXED(lane->tally.bytes), OLM_LOAD_RELAXED(lane->tally.blocks));
   /* With calls in flight a free may be seen without its allocation. */
-  stats->LiveBytes = (int64_t)OLM_PEEK(live.bytes) < 0 ? 0 : OLM_PEEK(live.bytes);
-  stats->LiveBlocks = (int64_t)OLM_PEEK(live.blocks) < 0 ? 0 : OLM_PEEK(live.blocks);
-  stats->ReservedBytes = OLM_PEEK(pool->reserved);
-  stats->PeakReservedBytes = OLM_PEEK(pool->peak_reserved);
-  stats->DriverCalls = OLM_PEEK(pool->calls);
+  stats->LiveBytes = (int64_t)OLM_LOAD_RELAXED(live.bytes) < 0 ? 0 : OLM_LOAD_RELAXED(live.bytes);
+  stats->LiveBlocks =
+      (int64_t)OLM_LOAD_RELAXED(live.blocks) < 0 ? 0 : OLM_LOAD_RELAXED(live.blocks);
+  stats->ReservedBytes = OLM_LOAD_RELAXED(pool->reserved);
+  stats->PeakReservedBytes = OLM_LOAD_RELAXED(pool->peak_reserved);
+  stats->DriverCalls = OLM_LOAD_RELAXED(pool->calls);
   if (type == OL_ALLOC_TYPE_DEVICE)
-    stats->DriverCalls += OLM_PEEK(device->domain->calls);
+    stats->DriverCalls += OLM_LOAD_RELAXED(device->domain->calls);
 }

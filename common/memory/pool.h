@@ -5,12 +5,12 @@
  * Only `grow` is held across driver calls, and no fast path takes it. A free block moves from one
  * structure to the next with the outer one's lock held, so recovery, which visits them in the same
  * order, cannot miss it. */
-#ifndef OLM_POOL_H
-#define OLM_POOL_H
+#ifndef OLM_MEMORY_POOL_H
+#define OLM_MEMORY_POOL_H
 
-#include "bins.h"
-#include "size_class.h"
-#include "slot.h"
+#include "memory/bins.h"
+#include "memory/size_class.h"
+#include "memory/slot.h"
 
 #define OLM_MAX_POOLS (OLM_MAX_DEVICES * OL_ALLOC_TYPE_LAST)
 #define OLM_MIB ((size_t)1 << 20)
@@ -41,7 +41,7 @@ typedef struct olm_home {
 } olm_home_t;
 
 typedef struct olm_class {
-  _Alignas(OLM_CACHE_LINE) olm_spin_t lock; /* guards the rest, and its slabs' free slots */
+  _Alignas(OLM_CACHE_LINE) olm_lock_t lock; /* guards the rest, and its slabs' free slots */
   uint32_t stocked;                         /* a bit for each home that has a partial slab */
   struct olm_slab *spare[OLM_SLAB_ORDERS];  /* descriptors without memory */
   struct olm_slab *all;                     /* every descriptor, for shutdown */
@@ -49,7 +49,7 @@ typedef struct olm_class {
 } olm_class_t;
 
 typedef struct olm_parking {
-  _Alignas(OLM_CACHE_LINE) olm_spin_t lock; /* guards the rest; `oldest` is also peeked at */
+  _Alignas(OLM_CACHE_LINE) olm_lock_t lock; /* guards the rest; `oldest` is also peeked at */
   _Atomic(struct olm_batch *) oldest;
   struct olm_batch *newest;
 } olm_parking_t;
@@ -75,7 +75,7 @@ struct olm_pool {
   _Atomic size_t limit;        /* SIZE_MAX for none; relaxed */
   _Atomic(olm_lane_t *) lanes; /* only ever gains a head; release */
 
-  _Alignas(OLM_CACHE_LINE) olm_spin_t lock; /* guards the fields down to `heaps` */
+  _Alignas(OLM_CACHE_LINE) olm_lock_t lock; /* guards the fields down to `heaps` */
   size_t peak;                              /* of the heaps' used bytes together */
   uint64_t clock;                           /* counts ranges given back */
   olm_block_t *spare_blocks;
@@ -92,7 +92,7 @@ struct olm_pool {
   olm_counter_t calls;
 
   olm_tally_t tally; /* for paths that have no cache or lane; atomic additions */
-  olm_spin_t uses_lock;
+  olm_lock_t uses_lock;
   olm_parking_t parking;
   olm_class_t classes[OLM_CLASS_COUNT];
 };
@@ -121,14 +121,14 @@ static inline size_t olm_pool_slot_size(const olm_pool_t *pool, size_t size, siz
 
 /* How much more may be reserved. */
 static inline size_t olm_pool_room(const olm_pool_t *pool) {
-  size_t limit = OLM_PEEK(pool->limit);
-  return limit - olm_min(limit, OLM_PEEK(pool->reserved));
+  size_t limit = OLM_LOAD_RELAXED(pool->limit);
+  return limit - olm_min(limit, OLM_LOAD_RELAXED(pool->reserved));
 }
 
 /* For a tally that has one writer at a time. Pass negated amounts to subtract. */
 static inline void olm_tally_add(olm_tally_t *tally, uint64_t bytes, uint64_t blocks) {
-  OLM_POKE(tally->bytes, OLM_PEEK(tally->bytes) + bytes);
-  OLM_POKE(tally->blocks, OLM_PEEK(tally->blocks) + blocks);
+  OLM_STORE_RELAXED(tally->bytes, OLM_LOAD_RELAXED(tally->bytes) + bytes);
+  OLM_STORE_RELAXED(tally->blocks, OLM_LOAD_RELAXED(tally->blocks) + blocks);
 }
 
 static inline void olm_tally_add_shared(olm_tally_t *tally, uint64_t bytes, uint64_t blocks) {

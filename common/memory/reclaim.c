@@ -1,13 +1,13 @@
-#include "reclaim.h"
+#include "memory/reclaim.h"
 
-#include "cache.h"
-#include "chunks.h"
-#include "error.h"
-#include "lane.h"
-#include "memory.h"
-#include "parking.h"
-#include "regions.h"
-#include "segments.h"
+#include "base/error.h"
+#include "memory/cache.h"
+#include "memory/chunks.h"
+#include "memory/lane.h"
+#include "memory/memory.h"
+#include "memory/parking.h"
+#include "memory/regions.h"
+#include "memory/segments.h"
 
 void olm_reclaim_fences(olm_pool_t *pool, olm_fence_set_t *fences) {
   olm_lanes_fences(pool, true, fences);
@@ -67,7 +67,7 @@ ol_plugin_status_t olm_reclaim_trim(olm_pool_t *pool, size_t keep, bool may_wait
 
 size_t olm_reclaim_largest_free(olm_pool_t *pool) {
   size_t largest = 0;
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   for (const olm_heap_t *heap = pool->heaps; heap < pool->heaps + OLM_HEAP_COUNT; heap++) {
     const olm_bins_t *bins = &heap->idle;
     for (olm_block_t *range = olm_bins_from(bins, 0); range; range = olm_bins_after(bins, range))
@@ -76,9 +76,9 @@ size_t olm_reclaim_largest_free(olm_pool_t *pool) {
       largest = olm_max(largest, heap->top->size);
   }
   /* A range of virtual addresses need not have memory under it. */
-  size_t reserved = OLM_PEEK(pool->reserved);
+  size_t reserved = OLM_LOAD_RELAXED(pool->reserved);
   largest = olm_min(largest, reserved - olm_min(reserved, olm_pool_used(pool)));
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   return largest;
 }
 
@@ -86,11 +86,11 @@ ol_result_t olm_memory_trim(olm_device_t *device, ol_alloc_type_t type, size_t k
   olm_pool_t *pool = device->pools[type];
   ol_result_t result = olm_plugin_result(olm_reclaim_trim(pool, keep, true));
   /* A trim ends a phase of the program: the slack of the next is measured from its own peak. */
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   pool->peak = olm_max(olm_min(pool->peak, keep), olm_pool_used(pool));
   for (olm_heap_t *heap = pool->heaps; heap < pool->heaps + OLM_HEAP_COUNT; heap++)
     heap->peak = olm_max(olm_min(heap->peak, keep), heap->used);
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   return result;
 }
 
@@ -99,10 +99,10 @@ ol_result_t olm_memory_set_limit(olm_device_t *device, ol_alloc_type_t type, siz
   size_t limit = bytes ? bytes : SIZE_MAX;
   /* Under the lock, so that no growth which saw the old limit is still to come. */
   pthread_mutex_lock(&pool->grow);
-  OLM_POKE(pool->limit, limit);
+  OLM_STORE_RELAXED(pool->limit, limit);
   pthread_mutex_unlock(&pool->grow);
   /* The limit holds for growth in any case, so what cannot be released now is no failure. */
-  if (OLM_PEEK(pool->reserved) > limit)
+  if (OLM_LOAD_RELAXED(pool->reserved) > limit)
     olm_reclaim_trim(pool, limit, false);
   return OL_SUCCESS;
 }

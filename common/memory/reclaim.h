@@ -1,8 +1,8 @@
 /* Getting free memory back from wherever it waits. Call these with no lock held. */
-#ifndef OLM_RECLAIM_H
-#define OLM_RECLAIM_H
+#ifndef OLM_MEMORY_RECLAIM_H
+#define OLM_MEMORY_RECLAIM_H
 
-#include "pool.h"
+#include "memory/pool.h"
 
 /* Adds what the pool's pending frees wait for. */
 void olm_reclaim_fences(olm_pool_t *pool, olm_fence_set_t *fences);

@@ -1,4 +1,4 @@
-#include "regions.h"
+#include "memory/regions.h"
 
 #include <search.h>
 
@@ -55,7 +55,7 @@ static ol_plugin_status_t acquire_once(olm_region_t model, size_t alignment, olm
     olm_pool_add_reserved(pool, region->size);
   status = enter(region);
 
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   region->next = pool->regions;
   if (region->next)
     region->next->previous = region;
@@ -64,7 +64,7 @@ static ol_plugin_status_t acquire_once(olm_region_t model, size_t alignment, olm
     olm_region_doom(region);
   else
     *out = region;
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   return status;
 }
 
@@ -89,15 +89,15 @@ ol_plugin_status_t olm_region_reserve(olm_pool_t *pool, size_t size, olm_region_
 }
 
 static void push_doomed(olm_region_t *region) {
-  region->next = OLM_PEEK(region->pool->doomed);
-  OLM_POKE(region->pool->doomed, region);
+  region->next = OLM_LOAD_RELAXED(region->pool->doomed);
+  OLM_STORE_RELAXED(region->pool->doomed, region);
 }
 
 void olm_region_doom(olm_region_t *region) {
   *(region->previous ? &region->previous->next : &region->pool->regions) = region->next;
   if (region->next)
     region->next->previous = region->previous;
-  OLM_RELEASE(region->direct, NULL);
+  OLM_STORE_RELEASE(region->direct, NULL);
   push_doomed(region);
 }
 
@@ -121,17 +121,17 @@ static ol_plugin_status_t release(olm_region_t *region) {
 }
 
 ol_plugin_status_t olm_regions_release(olm_pool_t *pool, bool may_wait) {
-  while (OLM_PEEK(pool->doomed) && (may_wait || !olm_regions_release_would_wait(pool))) {
-    olm_spin_lock(&pool->lock);
-    olm_region_t *region = OLM_PEEK(pool->doomed);
+  while (OLM_LOAD_RELAXED(pool->doomed) && (may_wait || !olm_regions_release_would_wait(pool))) {
+    olm_lock(&pool->lock);
+    olm_region_t *region = OLM_LOAD_RELAXED(pool->doomed);
     if (region)
-      OLM_POKE(pool->doomed, region->next);
-    olm_spin_unlock(&pool->lock);
+      OLM_STORE_RELAXED(pool->doomed, region->next);
+    olm_unlock(&pool->lock);
     ol_plugin_status_t status = region ? release(region) : 0;
     if (status) {
-      olm_spin_lock(&pool->lock);
+      olm_lock(&pool->lock);
       push_doomed(region);
-      olm_spin_unlock(&pool->lock);
+      olm_unlock(&pool->lock);
       return status;
     }
     olm_free(region);
@@ -140,17 +140,17 @@ ol_plugin_status_t olm_regions_release(olm_pool_t *pool, bool may_wait) {
 }
 
 void olm_region_set_direct(olm_region_t *region, olm_block_t *block) {
-  OLM_POKE(any_direct, true);
-  OLM_RELEASE(region->direct, block);
+  OLM_STORE_RELAXED(any_direct, true);
+  OLM_STORE_RELEASE(region->direct, block);
 }
 
 olm_block_t *olm_regions_find_direct(uintptr_t address) {
-  if (OLM_LIKELY(!OLM_PEEK(any_direct)))
+  if (OLM_LIKELY(!OLM_LOAD_RELAXED(any_direct)))
     return NULL;
   olm_region_t key = {.base = address, .size = 1};
   pthread_mutex_lock(&tree_lock);
   olm_region_t **found = tfind(&key, &tree, compare);
-  olm_block_t *block = found ? OLM_ACQUIRE((*found)->direct) : NULL;
+  olm_block_t *block = found ? OLM_LOAD_ACQUIRE((*found)->direct) : NULL;
   pthread_mutex_unlock(&tree_lock);
   return block;
 }
@@ -158,7 +158,7 @@ olm_block_t *olm_regions_find_direct(uintptr_t address) {
 void olm_regions_destroy(olm_pool_t *pool) {
   while (pool->regions)
     olm_region_doom(pool->regions);
-  for (olm_region_t *region = OLM_PEEK(pool->doomed), *next; region; region = next) {
+  for (olm_region_t *region = OLM_LOAD_RELAXED(pool->doomed), *next; region; region = next) {
     next = region->next;
     OLM_LAST_TRY(release(region));
     olm_free(region);

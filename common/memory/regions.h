@@ -1,10 +1,10 @@
 /* The address ranges that plugins have given out: segments, reservations and unpooled blocks.
  * One process-wide tree keeps them from overlapping, so a bare pointer has one owner even when two
  * vendors' drivers return the same address. */
-#ifndef OLM_REGIONS_H
-#define OLM_REGIONS_H
+#ifndef OLM_MEMORY_REGIONS_H
+#define OLM_MEMORY_REGIONS_H
 
-#include "pool.h"
+#include "memory/pool.h"
 
 typedef struct olm_region {
   /* Constant. */

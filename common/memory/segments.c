@@ -1,6 +1,6 @@
-#include "segments.h"
+#include "memory/segments.h"
 
-#include "regions.h"
+#include "memory/regions.h"
 
 #define SEGMENT_UNIT (2 * OLM_MIB)
 
@@ -11,9 +11,9 @@ size_t olm_segments_largest(const olm_pool_t *pool) {
 
 static void discard(olm_region_t *region) {
   olm_pool_t *pool = region->pool;
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   olm_region_doom(region);
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   olm_regions_release(pool, false);
 }
 
@@ -53,7 +53,7 @@ static ol_plugin_status_t allocate_aligned(olm_pool_t *pool, size_t size, size_t
 
 static size_t doomed_bytes(const olm_pool_t *pool) {
   size_t bytes = 0;
-  for (const olm_region_t *region = OLM_PEEK(pool->doomed); region; region = region->next)
+  for (const olm_region_t *region = OLM_LOAD_RELAXED(pool->doomed); region; region = region->next)
     bytes += region->reservation ? 0 : region->size;
   return bytes;
 }
@@ -75,8 +75,8 @@ static olm_block_t *take_idle(olm_pool_t *pool) {
 }
 
 void olm_segments_doom_idle(olm_pool_t *pool, size_t keep) {
-  olm_spin_lock(&pool->lock);
-  size_t reserved = OLM_PEEK(pool->reserved);
+  olm_lock(&pool->lock);
+  size_t reserved = OLM_LOAD_RELAXED(pool->reserved);
   size_t staying = reserved - olm_min(reserved, doomed_bytes(pool));
   for (olm_block_t *range = take_idle(pool), *next; range; range = next) {
     next = range->next;
@@ -89,18 +89,18 @@ void olm_segments_doom_idle(olm_pool_t *pool, size_t keep) {
     olm_region_doom(range->region);
     olm_heap_drop(range);
   }
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
 }
 
 ol_plugin_status_t olm_segments_grow(const olm_request_t *request, olm_block_t **block) {
   olm_pool_t *pool = request->pool;
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   size_t step = olm_pool_step(pool, request->heap, 0);
-  size_t budget = olm_min(olm_pool_budget(pool, request->size), OLM_PEEK(pool->limit));
-  olm_spin_unlock(&pool->lock);
+  size_t budget = olm_min(olm_pool_budget(pool, request->size), OLM_LOAD_RELAXED(pool->limit));
+  olm_unlock(&pool->lock);
   size_t unit = request->heap == OLM_HEAP_FINE ? step : SEGMENT_UNIT;
   size_t keep = budget - olm_min(budget, olm_align_up(request->size, unit));
-  if (OLM_PEEK(pool->reserved) > keep && !olm_regions_release_would_wait(pool)) {
+  if (OLM_LOAD_RELAXED(pool->reserved) > keep && !olm_regions_release_would_wait(pool)) {
     olm_segments_doom_idle(pool, keep);
     olm_regions_release(pool, false);
   }
@@ -113,7 +113,7 @@ ol_plugin_status_t olm_segments_grow(const olm_request_t *request, olm_block_t *
   uintptr_t base = olm_align_up(region->base, OLM_QUANTUM);
   size_t size = (region->base + region->size - base) / OLM_QUANTUM * OLM_QUANTUM;
   bool prepared = olm_map_prepare(base, size);
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   prepared = prepared && olm_heap_prepare(pool);
   if (prepared) {
     olm_block_t *range = olm_heap_add(pool, request->heap, region, base, size);
@@ -121,7 +121,7 @@ ol_plugin_status_t olm_segments_grow(const olm_request_t *request, olm_block_t *
     *block = olm_heap_carve(request, range, olm_align_up(base, request->alignment));
     olm_heap_commit(*block);
   }
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   if (!prepared)
     discard(region);
   return prepared ? 0 : OLM_NO_HOST_MEMORY;
@@ -135,14 +135,14 @@ ol_plugin_status_t olm_segments_take_direct(olm_pool_t *pool, size_t size, size_
   if (status)
     return status;
   olm_block_t *block = NULL;
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   if (olm_heap_prepare(pool)) {
     block = olm_heap_add(pool, OLM_HEAP_LARGE, region, olm_align_up(region->base, alignment), size);
     block->free = false;
     block->direct = true;
     olm_region_set_direct(region, block);
   }
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   if (!block) {
     discard(region);
     return OLM_NO_HOST_MEMORY;

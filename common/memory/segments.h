@@ -1,9 +1,9 @@
 /* Backing by plain driver allocations. Everything here needs `grow`, and takes the pool's lock by
  * itself. */
-#ifndef OLM_SEGMENTS_H
-#define OLM_SEGMENTS_H
+#ifndef OLM_MEMORY_SEGMENTS_H
+#define OLM_MEMORY_SEGMENTS_H
 
-#include "heap.h"
+#include "memory/heap.h"
 
 /* Whether the block should not go in this idle segment. It would keep all of it from being
  * released, which matters if the rest is larger than the block, or a good part of the slack. */

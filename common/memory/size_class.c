@@ -1,4 +1,4 @@
-#include "size_class.h"
+#include "memory/size_class.h"
 
 #define ONCE(c) (c)
 #define TWICE(c) (c), (c)

@@ -1,10 +1,10 @@
 /* The sizes of small blocks: every multiple of 256 up to 4 KiB, then eight to each doubling.
  * A size that is a multiple of a power of two rounds to a class that is one too, so rounding a
  * request up to its alignment is all that it takes to align it. */
-#ifndef OLM_SIZE_CLASS_H
-#define OLM_SIZE_CLASS_H
+#ifndef OLM_MEMORY_SIZE_CLASS_H
+#define OLM_MEMORY_SIZE_CLASS_H
 
-#include "address_map.h"
+#include "memory/address_map.h"
 
 #define OLM_MIN_ALIGNMENT ((size_t)256)
 #define OLM_SMALL_MAX OLM_PAGE_SIZE

@@ -1,4 +1,4 @@
-#include "slab.h"
+#include "memory/slab.h"
 
 /* A home's first slab of a class is small, so that a program with few blocks holds little. Later
  * ones double until the descriptor costs each slot only a few bytes. */
@@ -36,9 +36,9 @@ static void move_out(olm_class_t *class, olm_slab_t *slab) {
 
 static void give_block(olm_block_t *block) {
   olm_pool_t *pool = block->pool;
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   olm_heap_give(block);
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
 }
 
 static void retire(olm_class_t *class, olm_slab_t *slab) {
@@ -52,7 +52,7 @@ static void retire(olm_class_t *class, olm_slab_t *slab) {
 
 /* Fills the `count` places that end at `end`, backwards. */
 static void take_from(olm_class_t *class, olm_slab_t *slab, olm_slot_t *end, size_t count) {
-  uintptr_t base = OLM_PEEK(slab->base);
+  uintptr_t base = OLM_LOAD_RELAXED(slab->base);
   slab->free_count -= (uint32_t)count;
   if (slab->free_count == 0)
     unlink_partial(class, slab);
@@ -86,13 +86,13 @@ size_t olm_slabs_take(olm_pool_t *pool, unsigned size_class, unsigned home, olm_
   olm_class_t *class = &pool->classes[size_class];
   size_t taken = 0;
   olm_slab_t *slab;
-  olm_spin_lock(&class->lock);
+  olm_lock(&class->lock);
   while (taken < wanted && (slab = find_partial(class, home))) {
     size_t count = olm_min(slab->free_count, wanted - taken);
     taken += count;
     take_from(class, slab, slots + taken, count);
   }
-  olm_spin_unlock(&class->lock);
+  olm_unlock(&class->lock);
   return taken;
 }
 
@@ -110,10 +110,10 @@ void olm_slabs_give(olm_pool_t *pool, const olm_slot_t *slots, size_t count) {
   for (const olm_slot_t *slot = slots; slot < slots + count;) {
     unsigned size_class = olm_slot_slab(*slot)->size_class;
     olm_class_t *class = &pool->classes[size_class];
-    olm_spin_lock(&class->lock);
+    olm_lock(&class->lock);
     for (; slot < slots + count && olm_slot_slab(*slot)->size_class == size_class; slot++)
       give_slot(class, olm_slot_slab(*slot), slot->state);
-    olm_spin_unlock(&class->lock);
+    olm_unlock(&class->lock);
   }
 }
 
@@ -125,9 +125,9 @@ static unsigned order_for(size_t bytes) {
 olm_request_t olm_slabs_request(olm_pool_t *pool, unsigned size_class, unsigned home) {
   olm_class_t *class = &pool->classes[size_class];
   size_t slot_size = olm_class_size(size_class);
-  olm_spin_lock(&class->lock);
+  olm_lock(&class->lock);
   size_t order = order_for(FIRST_SLOTS * slot_size) + class->homes[home].slab_count;
-  olm_spin_unlock(&class->lock);
+  olm_unlock(&class->lock);
   return (olm_request_t){
       .pool = pool,
       .size = OLM_PAGE_SIZE << olm_min(order, order_for(FULL_SLOTS * slot_size)),
@@ -173,24 +173,24 @@ olm_word_t *olm_slab_make_tags(olm_slab_t *slab) {
 
 bool olm_slabs_add(olm_block_t *block, unsigned size_class, unsigned home, olm_slot_t *slot) {
   olm_class_t *class = &block->pool->classes[size_class];
-  olm_spin_lock(&class->lock);
+  olm_lock(&class->lock);
   olm_slab_t *slab = get_descriptor(block->pool, size_class, block->size);
   if (slab) {
     slab->block = block;
-    OLM_RELEASE(slab->base, olm_block_base(block));
+    OLM_STORE_RELEASE(slab->base, olm_block_base(block));
     olm_map_set_pages(olm_block_base(block), block->size, (uintptr_t)slab + OLM_ENTRY_SLAB);
     move_in(class, slab, home);
     take_from(class, slab, slot + 1, 1);
   } else {
     give_block(block);
   }
-  olm_spin_unlock(&class->lock);
+  olm_unlock(&class->lock);
   return slab != NULL;
 }
 
 void olm_slabs_trim(olm_pool_t *pool) {
   for (olm_class_t *class = pool->classes; class < pool->classes + OLM_CLASS_COUNT; class ++) {
-    olm_spin_lock(&class->lock);
+    olm_lock(&class->lock);
     for (const olm_home_t *home = class->homes; home < class->homes + OLM_HOMES; home++) {
       for (olm_slab_t *slab = home->partial, *next; slab; slab = next) {
         next = slab->next;
@@ -198,7 +198,7 @@ void olm_slabs_trim(olm_pool_t *pool) {
           retire(class, slab);
       }
     }
-    olm_spin_unlock(&class->lock);
+    olm_unlock(&class->lock);
   }
 }
 
@@ -207,7 +207,7 @@ void olm_slabs_destroy(olm_pool_t *pool) {
     while (class->all) {
       olm_slab_t *slab = class->all;
       class->all = slab->next_of_all;
-      olm_free(OLM_PEEK(slab->tags));
+      olm_free(OLM_LOAD_RELAXED(slab->tags));
       olm_free(slab);
     }
   }

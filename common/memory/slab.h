@@ -1,8 +1,8 @@
 /* Slabs: ranges that are cut into slots of one size class. */
-#ifndef OLM_SLAB_H
-#define OLM_SLAB_H
+#ifndef OLM_MEMORY_SLAB_H
+#define OLM_MEMORY_SLAB_H
 
-#include "heap.h"
+#include "memory/heap.h"
 
 #define OLM_SLAB_MAX_SLOTS 128
 #define OLM_RECIPROCAL_SHIFT 40
@@ -46,7 +46,7 @@ static inline size_t olm_slab_index(const olm_slab_t *slab, size_t offset) {
 
 /* The state of the slot that starts at the address, or null. */
 static inline olm_state_t *olm_slab_state_at(olm_slab_t *slab, uintptr_t address) {
-  size_t offset = address - OLM_ACQUIRE(slab->base);
+  size_t offset = address - OLM_LOAD_ACQUIRE(slab->base);
   size_t index = olm_slab_index(slab, offset);
   bool is_slot = index < slab->slot_count && index * slab->slot_size == offset;
   return OLM_LIKELY(is_slot) ? &slab->states[index] : NULL;
@@ -56,7 +56,7 @@ olm_word_t *olm_slab_make_tags(olm_slab_t *slab);
 
 /* Null means no host memory. */
 static inline olm_word_t *olm_slab_tag(olm_slab_t *slab, const olm_state_t *state) {
-  olm_word_t *tags = OLM_ACQUIRE(slab->tags);
+  olm_word_t *tags = OLM_LOAD_ACQUIRE(slab->tags);
   if (OLM_UNLIKELY(!tags) && !(tags = olm_slab_make_tags(slab)))
     return NULL;
   return &tags[state - slab->states];
@@ -69,10 +69,10 @@ static inline void *olm_slot_make_live(olm_slot_t slot, size_t requested, uint64
     olm_word_t *tag = olm_slab_tag(olm_slot_slab(slot), slot.state);
     if (OLM_UNLIKELY(!tag))
       return NULL;
-    OLM_POKE(*tag, olm_word_live(label));
+    OLM_STORE_RELAXED(*tag, olm_word_live(label));
     state |= OLM_STATE_TAGGED;
   }
-  OLM_RELEASE(*slot.state, state);
+  OLM_STORE_RELEASE(*slot.state, state);
   return (void *)slot.address;
 }
 

@@ -1,7 +1,7 @@
 /* The state of a small block. It has only 16 bits, so that the states of a few hundred thousand
  * blocks stay in the processor's cache. A free swaps it for 0, so of two racing frees one wins. */
-#ifndef OLM_SLOT_H
-#define OLM_SLOT_H
+#ifndef OLM_MEMORY_SLOT_H
+#define OLM_MEMORY_SLOT_H
 
 #include <stdatomic.h>
 #include <stddef.h>

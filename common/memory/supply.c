@@ -1,13 +1,13 @@
-#include "supply.h"
+#include "memory/supply.h"
 
-#include "cache.h"
-#include "error.h"
-#include "memory.h"
-#include "place.h"
-#include "reclaim.h"
-#include "regions.h"
-#include "segments.h"
-#include "slab.h"
+#include "base/error.h"
+#include "memory/cache.h"
+#include "memory/memory.h"
+#include "memory/place.h"
+#include "memory/reclaim.h"
+#include "memory/regions.h"
+#include "memory/segments.h"
+#include "memory/slab.h"
 
 #include <inttypes.h>
 #include <time.h>
@@ -32,9 +32,9 @@ static ol_plugin_status_t place(const olm_request_t *request, effort_t effort, o
   }
   if (status != OL_ERRC_OUT_OF_RESOURCES || effort == GROWING)
     return status;
-  olm_spin_lock(&pool->lock);
+  olm_lock(&pool->lock);
   *out = effort == READY ? olm_place_ready(request) : olm_place_anywhere(request);
-  olm_spin_unlock(&pool->lock);
+  olm_unlock(&pool->lock);
   return *out ? 0 : status;
 }
 
@@ -61,7 +61,7 @@ static bool is_unpooled(const olm_order_t *order) {
   const olm_pool_t *pool = order->pool;
   size_t range = olm_request_for(order->pool, NULL, order->size, 0).size;
   return order->size > pool->direct_above ||
-         olm_align_up(range, (size_t)1 << pool->granule_shift) > OLM_PEEK(pool->limit);
+         olm_align_up(range, (size_t)1 << pool->granule_shift) > OLM_LOAD_RELAXED(pool->limit);
 }
 
 static ol_plugin_status_t take_direct(const olm_order_t *order, effort_t effort,
@@ -118,12 +118,13 @@ static ol_plugin_status_t gather_and_attempt(const olm_order_t *order, bool rele
   for (ol_alloc_type_t type = 0; type < OL_ALLOC_TYPE_LAST; type++) {
     olm_pool_t *other = pool->device->pools[type];
     /* Idle chunks need no releasing: the attempt has remapped or replaced them. */
-    if (other == pool ? olm_pool_is_virtual(pool) && !is_unpooled(order) && !OLM_PEEK(pool->doomed)
-                      : !is_short_of_memory(order))
+    if (other == pool
+            ? olm_pool_is_virtual(pool) && !is_unpooled(order) && !OLM_LOAD_RELAXED(pool->doomed)
+            : !is_short_of_memory(order))
       continue;
-    reserved += OLM_PEEK(other->reserved);
+    reserved += OLM_LOAD_RELAXED(other->reserved);
     olm_reclaim_trim(other, 0, releasing);
-    still_reserved += OLM_PEEK(other->reserved);
+    still_reserved += OLM_LOAD_RELAXED(other->reserved);
   }
   return still_reserved != reserved ? attempt(order, DESPERATE, out) : status;
 }
@@ -181,7 +182,7 @@ static bool fits_beside_live_blocks(const olm_order_t *order) {
   olm_pool_t *pool = order->pool;
   ol_mem_stats_t stats;
   olm_memory_get_stats(pool->device, pool->type, &stats);
-  return stats.LiveBytes + order->size <= olm_min(OLM_PEEK(pool->limit), pool->capacity);
+  return stats.LiveBytes + order->size <= olm_min(OLM_LOAD_RELAXED(pool->limit), pool->capacity);
 }
 
 static ol_plugin_status_t recover(const olm_order_t *order, void **out) {
@@ -201,7 +202,7 @@ static ol_result_t out_of_memory(const olm_order_t *order) {
   olm_pool_t *pool = order->pool;
   ol_mem_stats_t stats;
   olm_memory_get_stats(pool->device, pool->type, &stats);
-  size_t limit = OLM_PEEK(pool->limit);
+  size_t limit = OLM_LOAD_RELAXED(pool->limit);
   size_t largest = olm_segments_largest(pool);
   bool past_largest =
       !olm_pool_is_virtual(pool) && order->size > largest && largest < pool->capacity;
@@ -231,7 +232,7 @@ static ol_result_t result_of(const olm_order_t *order, ol_plugin_status_t status
 bool olm_memory_could_hold(const olm_device_t *device, ol_alloc_type_t type, size_t size) {
   const olm_pool_t *pool = device->pools[type];
   bool plain = !olm_pool_is_virtual(pool) || size > pool->direct_above;
-  return size <= olm_min(pool->capacity, OLM_PEEK(pool->limit)) &&
+  return size <= olm_min(pool->capacity, OLM_LOAD_RELAXED(pool->limit)) &&
          (!plain || size <= olm_segments_largest(pool));
 }
 
@@ -242,7 +243,7 @@ ol_result_t olm_supply(const olm_order_t *order, void **out) {
   if (!olm_memory_could_hold(pool->device, pool->type, order->size))
     return out_of_memory(order);
 
-  size_t reserved = OLM_PEEK(pool->reserved);
+  size_t reserved = OLM_LOAD_RELAXED(pool->reserved);
   ol_plugin_status_t status = attempt(order, READY, out);
   if (status == OL_ERRC_OUT_OF_RESOURCES) {
     olm_reclaim_finished(pool, order->lane);

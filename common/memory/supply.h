@@ -1,10 +1,10 @@
 /* Allocation when nothing at hand will do: collecting, growing, and recovery from a lack of memory.
  */
-#ifndef OLM_SUPPLY_H
-#define OLM_SUPPLY_H
+#ifndef OLM_MEMORY_SUPPLY_H
+#define OLM_MEMORY_SUPPLY_H
 
-#include "lane.h"
-#include "slab.h"
+#include "memory/lane.h"
+#include "memory/slab.h"
 
 #define OLM_MAX_ALIGNMENT ((size_t)1 << 30)
 
@@ -19,7 +19,7 @@ typedef struct olm_order {
 } olm_order_t;
 
 static inline void *olm_order_fill(const olm_order_t *order, olm_block_t *block) {
-  block->epoch = order->lane ? OLM_PEEK(order->lane->timeline->closed) + 1 : UINT64_MAX;
+  block->epoch = order->lane ? OLM_LOAD_RELAXED(order->lane->timeline->closed) + 1 : UINT64_MAX;
   return olm_block_make_live(block, order->size, order->label);
 }
 

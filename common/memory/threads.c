@@ -1,8 +1,8 @@
 /* The threads that have caches: making a cache, draining it from outside, and thread exit. */
-#include "cache.h"
-#include "memory.h"
-#include "parking.h"
-#include "slab.h"
+#include "memory/cache.h"
+#include "memory/memory.h"
+#include "memory/parking.h"
+#include "memory/slab.h"
 
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
@@ -41,9 +41,9 @@ static size_t shelf_size(unsigned size_class) {
 
 static void empty(olm_cache_t *cache, bool everything) {
   olm_cache_put_block(cache, NULL);
-  if (OLM_PEEK(cache->parked))
-    olm_parking_add(cache->pool, OLM_PEEK(cache->parked));
-  OLM_POKE(cache->parked, NULL);
+  if (OLM_LOAD_RELAXED(cache->parked))
+    olm_parking_add(cache->pool, OLM_LOAD_RELAXED(cache->parked));
+  OLM_STORE_RELAXED(cache->parked, NULL);
   if (!everything)
     return;
   for (olm_shelf_t *shelf = cache->shelves; shelf < cache->shelves + OLM_CLASS_COUNT; shelf++) {
@@ -54,7 +54,7 @@ static void empty(olm_cache_t *cache, bool everything) {
 
 static void on_thread_exit(void *argument) {
   thread_t *thread = argument;
-  if (OLM_PEEK(abandoned))
+  if (OLM_LOAD_RELAXED(abandoned))
     return;
   olm_thread_caches = no_caches;
   pthread_mutex_lock(&list_lock);
@@ -63,8 +63,8 @@ static void on_thread_exit(void *argument) {
     if (!cache)
       continue;
     empty(cache, true);
-    olm_tally_add_shared(&cache->pool->tally, OLM_PEEK(cache->tally.bytes),
-                         OLM_PEEK(cache->tally.blocks));
+    olm_tally_add_shared(&cache->pool->tally, OLM_LOAD_RELAXED(cache->tally.bytes),
+                         OLM_LOAD_RELAXED(cache->tally.blocks));
     olm_free(cache);
   }
   residents[thread->home]--;
@@ -122,7 +122,7 @@ static olm_cache_t *create_cache(olm_pool_t *pool) {
     return NULL;
   cache->pool = pool;
   cache->home = olm_thread_home();
-  OLM_POKE(cache->claimed, !has_barrier);
+  OLM_STORE_RELAXED(cache->claimed, !has_barrier);
   olm_slot_t *bottom = cache->slots;
   for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++) {
     cache->shelves[size_class] = (olm_shelf_t){bottom, bottom, bottom + shelf_size(size_class)};
@@ -139,33 +139,33 @@ olm_cache_t *olm_cache_lock(olm_pool_t *pool) {
   if (!cache)
     cache = create_cache(pool);
   if (cache)
-    olm_spin_lock(&cache->lock);
+    olm_lock(&cache->lock);
   return cache;
 }
 
 static void drain(olm_cache_t *cache, bool everything) {
   bool own = cache == olm_thread_caches[cache->pool->index];
-  olm_spin_lock(&cache->lock);
+  olm_lock(&cache->lock);
   if (own || !has_barrier) {
     empty(cache, everything);
   } else {
     atomic_store(&cache->claimed, true);
     /* If a sandbox has since forbidden the barrier, the owner cannot be kept out. */
     if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
-      for (unsigned round = 0; OLM_ACQUIRE(cache->inside);)
-        olm_spin_back_off(&round);
+      for (unsigned round = 0; OLM_LOAD_ACQUIRE(cache->inside);)
+        olm_back_off(&round);
       empty(cache, everything);
     }
-    OLM_RELEASE(cache->claimed, false);
+    OLM_STORE_RELEASE(cache->claimed, false);
   }
-  olm_spin_unlock(&cache->lock);
+  olm_unlock(&cache->lock);
 }
 
 void olm_caches_drain(olm_pool_t *pool, bool everything) {
   pthread_mutex_lock(&list_lock);
   for (thread_t *thread = threads; thread; thread = thread->next) {
     olm_cache_t *cache = thread->caches[pool->index];
-    if (cache && (everything || OLM_PEEK(cache->hot) || OLM_PEEK(cache->parked)))
+    if (cache && (everything || OLM_LOAD_RELAXED(cache->hot) || OLM_LOAD_RELAXED(cache->parked)))
       drain(cache, everything);
   }
   pthread_mutex_unlock(&list_lock);
@@ -173,11 +173,12 @@ void olm_caches_drain(olm_pool_t *pool, bool everything) {
 
 void olm_caches_sum(olm_pool_t *pool, olm_tally_t *sum) {
   pthread_mutex_lock(&list_lock);
-  olm_tally_add(sum, OLM_PEEK(pool->tally.bytes), OLM_PEEK(pool->tally.blocks));
+  olm_tally_add(sum, OLM_LOAD_RELAXED(pool->tally.bytes), OLM_LOAD_RELAXED(pool->tally.blocks));
   for (const thread_t *thread = threads; thread; thread = thread->next) {
     olm_cache_t *cache = thread->caches[pool->index];
     if (cache)
-      olm_tally_add(sum, OLM_PEEK(cache->tally.bytes), OLM_PEEK(cache->tally.blocks));
+      olm_tally_add(sum, OLM_LOAD_RELAXED(cache->tally.bytes),
+                    OLM_LOAD_RELAXED(cache->tally.blocks));
   }
   pthread_mutex_unlock(&list_lock);
 }
@@ -188,7 +189,7 @@ void olm_caches_shut_down(void) {
     for (int index = 0; index < OLM_MAX_POOLS; index++) {
       olm_cache_t *cache = thread->caches[index];
       if (cache)
-        olm_batch_free(OLM_PEEK(cache->parked));
+        olm_batch_free(OLM_LOAD_RELAXED(cache->parked));
       olm_free(cache);
       thread->caches[index] = NULL;
     }
@@ -197,5 +198,5 @@ void olm_caches_shut_down(void) {
 }
 
 void olm_memory_abandon(void) {
-  OLM_POKE(abandoned, true);
+  OLM_STORE_RELAXED(abandoned, true);
 }

@@ -1,7 +1,7 @@
-#include "uses.h"
+#include "memory/uses.h"
 
-#include "error.h"
-#include "memory.h"
+#include "base/error.h"
+#include "memory/memory.h"
 
 /* The slab's block cannot change while the allocation is live or claimed. */
 static olm_use_t **list_of(const olm_allocation_t *allocation) {
@@ -10,7 +10,7 @@ static olm_use_t **list_of(const olm_allocation_t *allocation) {
 
 olm_use_t *olm_uses_detach(const olm_allocation_t *allocation) {
   olm_use_t *detached = NULL;
-  olm_spin_lock(&allocation->pool->uses_lock);
+  olm_lock(&allocation->pool->uses_lock);
   for (olm_use_t **link = list_of(allocation); *link;) {
     olm_use_t *use = *link;
     if (use->base == allocation->base) {
@@ -21,18 +21,18 @@ olm_use_t *olm_uses_detach(const olm_allocation_t *allocation) {
       link = &use->next;
     }
   }
-  olm_spin_unlock(&allocation->pool->uses_lock);
+  olm_unlock(&allocation->pool->uses_lock);
   return detached;
 }
 
 void olm_uses_reattach(const olm_allocation_t *allocation, olm_use_t *uses) {
-  olm_spin_lock(&allocation->pool->uses_lock);
+  olm_lock(&allocation->pool->uses_lock);
   for (olm_use_t *next; uses; uses = next) {
     next = uses->next;
     uses->next = *list_of(allocation);
     *list_of(allocation) = uses;
   }
-  olm_spin_unlock(&allocation->pool->uses_lock);
+  olm_unlock(&allocation->pool->uses_lock);
 }
 
 void olm_uses_destroy(olm_use_t *uses) {
@@ -66,23 +66,23 @@ static bool retag(const olm_allocation_t *found, uint64_t tag) {
   if (!olm_lookup_start(found->base, &now) || now.seen != word)
     return false;
   uint16_t state = (uint16_t)word;
-  OLM_POKE(*olm_slab_tag(found->slab, found->state), tag);
+  OLM_STORE_RELAXED(*olm_slab_tag(found->slab, found->state), tag);
   return atomic_compare_exchange_strong(found->state, &state, state | OLM_STATE_TAGGED);
 }
 
 /* Gives an allocation a label, and records a use unless that is 0. False if it has changed. */
 static bool update(const olm_allocation_t *found, uint64_t label, uint64_t use, olm_use_t **spare) {
   bool used = use || found->seen & OLM_WORD_USED_ELSEWHERE;
-  olm_spin_lock(&found->pool->uses_lock);
+  olm_lock(&found->pool->uses_lock);
   bool updated = retag(found, olm_word_live(label) | (used ? OLM_WORD_USED_ELSEWHERE : 0));
   if (updated && use)
     *spare = add_use(found, use, *spare);
-  olm_spin_unlock(&found->pool->uses_lock);
+  olm_unlock(&found->pool->uses_lock);
   return updated;
 }
 
 static ol_result_t relate(const void *address, const olm_timeline_t *timeline, bool as_owner) {
-  uint64_t label = timeline ? OLM_ACQUIRE(timeline->label) : 0;
+  uint64_t label = timeline ? OLM_LOAD_ACQUIRE(timeline->label) : 0;
   olm_use_t *spare = olm_calloc(1, sizeof *spare);
   ol_result_t result = OL_SUCCESS;
   for (bool done = false; !done && !result;) {

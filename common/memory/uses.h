@@ -1,8 +1,8 @@
 /* The queues that use a block besides its own. The list hangs on the block, or its slab's. */
-#ifndef OLM_USES_H
-#define OLM_USES_H
+#ifndef OLM_MEMORY_USES_H
+#define OLM_MEMORY_USES_H
 
-#include "lookup.h"
+#include "memory/lookup.h"
 
 typedef struct olm_use {
   struct olm_use *next;

@@ -1,9 +1,9 @@
 /* The manager's invariants, checked from its structures alone. */
-#include "chunks.h"
-#include "lane.h"
-#include "lookup.h"
-#include "memory.h"
-#include "regions.h"
+#include "memory/chunks.h"
+#include "memory/lane.h"
+#include "memory/lookup.h"
+#include "memory/memory.h"
+#include "memory/regions.h"
 
 #define REQUIRE(condition, invariant)                                                              \
   do {                                                                                             \
@@ -72,7 +72,8 @@ static const char *check_blocks(const olm_pool_t *pool, totals_t *totals) {
   for (olm_block_arena_t *arena = pool->arenas; arena; arena = arena->next) {
     for (olm_block_t *block = arena->blocks; block < arena->blocks + OLM_BLOCKS_IN_ARENA; block++) {
       bool taken = block->size != 0 && !block->free;
-      REQUIRE(taken || !(OLM_PEEK(block->word) & OLM_WORD_LIVE), "only a taken range is live");
+      REQUIRE(taken || !(OLM_LOAD_RELAXED(block->word) & OLM_WORD_LIVE),
+              "only a taken range is live");
       if (block->size != 0)
         CHECK(check_links(block));
       if (taken)
@@ -96,7 +97,7 @@ static const char *check_bins(const olm_bins_t *bins, totals_t *totals) {
 static const char *check_slab(const olm_slab_t *slab, totals_t *totals) {
   uint32_t free_count = 0;
   for (unsigned index = 0; index < slab->slot_count; index++) {
-    uint16_t state = OLM_PEEK(slab->states[index]);
+    uint16_t state = OLM_LOAD_RELAXED(slab->states[index]);
     bool free = slab->free_slots[index / 64] >> index % 64 & 1;
     free_count += free;
     if (!(state & OLM_STATE_LIVE))
@@ -135,12 +136,13 @@ static size_t bytes_in(const olm_region_t *regions) {
 }
 
 static const char *check_pool(olm_pool_t *pool) {
-  totals_t totals = {.reserved = bytes_in(pool->regions) + bytes_in(OLM_PEEK(pool->doomed))};
+  totals_t totals = {.reserved =
+                         bytes_in(pool->regions) + bytes_in(OLM_LOAD_RELAXED(pool->doomed))};
   CHECK(check_blocks(pool, &totals));
   for (unsigned heap = 0; heap < OLM_HEAP_COUNT; heap++) {
     REQUIRE(totals.used[heap] == pool->heaps[heap].used, "a heap counts its used bytes");
     CHECK(check_bins(&pool->heaps[heap].idle, &totals));
-    for (const olm_lane_t *lane = OLM_PEEK(pool->lanes); lane; lane = lane->next)
+    for (const olm_lane_t *lane = OLM_LOAD_RELAXED(pool->lanes); lane; lane = lane->next)
       CHECK(check_bins(&lane->pending[heap], &totals));
   }
   for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++)

@@ -1,9 +1,9 @@
 /* Chooses a copy's route: one hop if a plugin can make it, and else through pinned buffers. */
-#include "copy.h"
+#include "transfer/copy.h"
 
-#include "pipeline.h"
-#include "staging.h"
-#include "transfer.h"
+#include "transfer/pipeline.h"
+#include "transfer/staging.h"
+#include "transfer/transfer.h"
 
 /* The most that a copy stages at a time. If a pool cannot give that, it is asked for the least. */
 #define LARGEST_PIECE ((size_t)8 << 20)

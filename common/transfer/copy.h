@@ -1,8 +1,8 @@
 /* Copies between any two places. */
-#ifndef OLM_COPY_H
-#define OLM_COPY_H
+#ifndef OLM_TRANSFER_COPY_H
+#define OLM_TRANSFER_COPY_H
 
-#include "hop.h"
+#include "transfer/hop.h"
 
 /* Makes the copy in as many hops as it takes. `queue` may be null. */
 ol_result_t olm_copy_run(olm_queue_t *queue, olm_hop_t copy);

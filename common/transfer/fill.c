@@ -1,11 +1,11 @@
 /* Fills. What the plugin cannot do itself is seeded with a few periods of the pattern, and then
  * doubled by copies within the device. */
-#include "copy.h"
-#include "error.h"
-#include "pins.h"
-#include "staging.h"
-#include "system.h"
-#include "transfer.h"
+#include "base/error.h"
+#include "base/system.h"
+#include "transfer/copy.h"
+#include "transfer/pins.h"
+#include "transfer/staging.h"
+#include "transfer/transfer.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-#include "hop.h"
+#include "transfer/hop.h"
 
-#include "error.h"
-#include "system.h"
+#include "base/error.h"
+#include "base/system.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
 /* A hop is a copy that one plugin call, or the CPU, can make. Transfers are made of hops. */
-#ifndef OLM_HOP_H
-#define OLM_HOP_H
+#ifndef OLM_TRANSFER_HOP_H
+#define OLM_TRANSFER_HOP_H
 
-#include "place.h"
+#include "transfer/place.h"
 
 typedef struct olm_hop {
   olm_place_t dst;

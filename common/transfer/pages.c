@@ -1,9 +1,9 @@
 /* Anonymous pages for plugins. Pinning is fastest on huge pages that are already there. */
-#include "arithmetic.h"
-#include "error.h"
-#include "pins.h"
-#include "transfer.h"
-#include "workers.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "threads/workers.h"
+#include "transfer/pins.h"
+#include "transfer/transfer.h"
 
 #include <stdatomic.h>
 #include <sys/mman.h>

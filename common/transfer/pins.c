@@ -1,8 +1,8 @@
-#include "pins.h"
+#include "transfer/pins.h"
 
-#include "error.h"
-#include "system.h"
-#include "timeline.h"
+#include "base/error.h"
+#include "base/system.h"
+#include "timeline/timeline.h"
 
 #include <stdatomic.h>
 #include <unistd.h>

@@ -2,11 +2,11 @@
  *
  * Where unpinning waits for the device, a pin that nobody uses stays, stale, until the platform is
  * idle. The program may have unmapped its pages by then, so nothing is copied through it. */
-#ifndef OLM_PINS_H
-#define OLM_PINS_H
+#ifndef OLM_TRANSFER_PINS_H
+#define OLM_TRANSFER_PINS_H
 
-#include "device.h"
-#include "ranges.h"
+#include "base/ranges.h"
+#include "device/device.h"
 
 typedef struct olm_pin olm_pin_t;
 

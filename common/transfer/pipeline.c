@@ -1,9 +1,9 @@
 /* Each lane takes a piece, moves it through its own pinned buffer and takes the next. While one
  * lane waits for the device, the others keep the CPUs and the link busy. */
-#include "pipeline.h"
+#include "transfer/pipeline.h"
 
-#include "staging.h"
-#include "workers.h"
+#include "threads/workers.h"
+#include "transfer/staging.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* Large copies between pageable memory and a device, spread over several threads. */
-#ifndef OLM_PIPELINE_H
-#define OLM_PIPELINE_H
+#ifndef OLM_TRANSFER_PIPELINE_H
+#define OLM_TRANSFER_PIPELINE_H
 
-#include "hop.h"
+#include "transfer/hop.h"
 
 /* Below this the threads cost more than they gain. */
 #define OLM_PIPELINE_SMALLEST ((size_t)4 << 20)

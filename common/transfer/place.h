@@ -1,9 +1,9 @@
 /* One side of a transfer: where its bytes are, and who can reach them. */
-#ifndef OLM_PLACE_H
-#define OLM_PLACE_H
+#ifndef OLM_TRANSFER_PLACE_H
+#define OLM_TRANSFER_PLACE_H
 
-#include "arithmetic.h"
-#include "queue.h"
+#include "base/arithmetic.h"
+#include "queue/queue.h"
 
 /* Height rows of width bytes, neither 0. */
 typedef struct olm_shape {

@@ -1,6 +1,6 @@
-#include "staging.h"
+#include "transfer/staging.h"
 
-#include "error.h"
+#include "base/error.h"
 #include "memory/memory.h"
 
 #define STAGING_ALIGNMENT 256

@@ -1,8 +1,8 @@
 /* Pinned buffers that live for one transfer, so that none shows in a pool's statistics after it. */
-#ifndef OLM_STAGING_H
-#define OLM_STAGING_H
+#ifndef OLM_TRANSFER_STAGING_H
+#define OLM_TRANSFER_STAGING_H
 
-#include "queue.h"
+#include "queue/queue.h"
 
 typedef struct olm_staging {
   olm_device_t *device;

@@ -1,10 +1,10 @@
 /* Copies, fills, prefetch and registration, as the rest of the library sees them.
  * docs/transfers.md explains them. Callers have made the null checks of the API; `queue` may be
  * null wherever the API allows that. Sizes may be 0. */
-#ifndef OLM_TRANSFER_H
-#define OLM_TRANSFER_H
+#ifndef OLM_TRANSFER_TRANSFER_H
+#define OLM_TRANSFER_TRANSFER_H
 
-#include "device.h"
+#include "device/device.h"
 
 ol_result_t olm_transfer_copy(ol_queue_handle_t queue, void *dst, olm_device_t *dst_device,
                               const void *src, olm_device_t *src_device, size_t size);

@@ -1,5 +1,5 @@
 /* The olmem command: reads the command line and runs a subcommand. */
-#include "../../common/parse.h"
+#include "base/parse.h"
 #include "cli/commands.h"
 #include "support/measure.h"
 #include "support/problem.h"

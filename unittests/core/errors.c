@@ -1,7 +1,7 @@
 #include "support/child.h"
 #include "support/fixture.h"
 
-#include "error.h"
+#include "base/error.h"
 #include <stdlib.h>
 #include <string.h>
 

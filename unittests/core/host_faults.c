@@ -1,7 +1,7 @@
 /* Fails each of the library's own allocations and thread starts in turn, under init and queues. */
+#include "base/system.h"
 #include "devices.h"
 #include "support/host_functions.h"
-#include "system.h"
 
 #include <stdatomic.h>
 

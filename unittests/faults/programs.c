@@ -1,7 +1,7 @@
 /* The simulated device runs no programs, so their host allocations are swept on CUDA's stand-in. */
+#include "base/system.h"
 #include "cuda/image_file.h"
 #include "support/fixture.h"
-#include "system.h"
 
 static bool succeeds(ol_result_t result) {
   assert_that(!result || result->Code == OL_ERRC_OUT_OF_RESOURCES, "%s", result->Details);

@@ -1,6 +1,6 @@
 #include "refusals.h"
 
-#include "platform.h"
+#include "device/platform.h"
 
 static ol_plugin_t plugin;
 static struct refusals refusals;

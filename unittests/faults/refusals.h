@@ -2,7 +2,7 @@
 #ifndef OLMEM_TEST_REFUSALS_H
 #define OLMEM_TEST_REFUSALS_H
 
-#include "device.h"
+#include "device/device.h"
 
 /* A failed Unregister cannot be tried again, and nobody keeps a staging buffer that
  * lies outside the pools. Such a refusal is the driver's leak, not the library's. */

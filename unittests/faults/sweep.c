@@ -1,7 +1,7 @@
 /* Fails the first call under a scene, then the second, and so on until a run meets no fault. */
+#include "base/system.h"
 #include "refusals.h"
 #include "stage.h"
-#include "system.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* When the manager closes epochs by itself. */
-#include "queue.h"
+#include "queue/queue.h"
 #include "support/fixture.h"
-#include "timeline_state.h"
+#include "timeline/timeline_state.h"
 
 static uint32_t events_behind(ol_queue_handle_t queue) {
   pthread_mutex_lock(&queue->timeline->lock);

@@ -1,5 +1,5 @@
 #include "support/test.h"
-#include "timeline_state.h"
+#include "timeline/timeline_state.h"
 
 TEST(keeps_the_latest_fence_of_each_timeline) {
   olm_timeline_t timelines[9] = {0};

@@ -1,6 +1,6 @@
 /* Sizes from the command line, and text on its way into JSON and HTML. */
 #include "support/text.h"
-#include "../../common/parse.h"
+#include "base/parse.h"
 #include "support/test.h"
 
 TEST(reads_sizes) {

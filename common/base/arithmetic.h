@@ -1,0 +1,24 @@
+/* Arithmetic on sizes and addresses. An alignment is a power of two. */
+#ifndef OLM_BASE_ARITHMETIC_H
+#define OLM_BASE_ARITHMETIC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+static inline uintptr_t olm_align_up(uintptr_t value, size_t alignment) {
+  return (value + alignment - 1) & ~(uintptr_t)(alignment - 1);
+}
+
+static inline size_t olm_min(size_t a, size_t b) {
+  return a < b ? a : b;
+}
+
+static inline size_t olm_max(size_t a, size_t b) {
+  return a > b ? a : b;
+}
+
+static inline unsigned olm_log2(size_t value) {
+  return 63U - (unsigned)__builtin_clzll(value);
+}
+
+#endif

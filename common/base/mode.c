@@ -1,0 +1,3 @@
+#include "base/mode.h"
+
+struct olm_mode_word olm_mode_word = {OLM_MODE_STOPPED};

@@ -1,0 +1,25 @@
+/* The values of docs/settings.md. The olmem command reads its options with these too. */
+#ifndef OLM_BASE_PARSE_H
+#define OLM_BASE_PARSE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A size, or a share of some whole that the user of the setting knows. */
+typedef struct olm_amount {
+  bool set;
+  uint64_t bytes;
+  double share; /* 0.025 for "2.5%"; at most one of the two is not 0 */
+} olm_amount_t;
+
+bool olm_parse_is_blank(const char *text);
+
+/* Each leaves its output alone if it returns false. */
+bool olm_parse_count(const char *text, uint64_t *count);
+bool olm_parse_size(const char *text, uint64_t *bytes);
+/* A decimal number and then `unit`, which is given in lower case. */
+bool olm_parse_quantity(const char *text, const char *unit, double *number);
+bool olm_parse_amount(const char *text, olm_amount_t *amount);
+bool olm_parse_switch(const char *text, bool *on);
+
+#endif

@@ -1,0 +1,29 @@
+/* The environment, read whenever the reference count leaves zero. */
+#ifndef OLM_BASE_SETTINGS_H
+#define OLM_BASE_SETTINGS_H
+
+#include "base/parse.h"
+
+#include <olmem/plugin.h>
+
+typedef struct olm_settings {
+  olm_amount_t limit;      /* OLMEM_LIMIT */
+  olm_amount_t slack;      /* OLMEM_SLACK */
+  bool virtual_memory;     /* OLMEM_VIRTUAL_MEMORY */
+  bool free_waits;         /* OLMEM_FREE_WAITS */
+  bool check;              /* OLMEM_CHECK */
+  const char *record;      /* OLMEM_RECORD, or null; valid during init only */
+  bool trace;              /* OFFLOAD_TRACE */
+  uint64_t pool_threshold; /* LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD; UINT64_MAX if unset */
+} olm_settings_t;
+
+/* Written under the init lock before any other call can run; constant until shutdown. */
+extern olm_settings_t olm_settings;
+
+ol_result_t olm_settings_read(void);
+
+/* ReadSize and ReadCount of ol_plugin_host_t. */
+ol_plugin_status_t olm_settings_read_size(const char *name, uint64_t *value);
+ol_plugin_status_t olm_settings_read_count(const char *name, uint64_t largest, uint64_t *value);
+
+#endif

@@ -1,0 +1,34 @@
+/* The library's only way to host memory and threads, so that a test can make each of them fail. */
+#ifndef OLM_BASE_SYSTEM_H
+#define OLM_BASE_SYSTEM_H
+
+#include "base/atomics.h"
+
+#include <pthread.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Zeroed memory, or null. Both kinds go back through olm_free. */
+void *olm_calloc(size_t count, size_t size);
+void *olm_calloc_lines(size_t size); /* shares no cache line with any other object */
+void *olm_realloc(void *memory, size_t size);
+void olm_free(void *memory);
+
+/* Zeroed pages that cost nothing until touched, or null. */
+void *olm_table_map(size_t size);
+void olm_table_unmap(void *table, size_t size);
+
+/* The thread starts with every signal blocked: signals are the program's. */
+bool olm_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* By a clock that never goes back. */
+int64_t olm_seconds_now(void);
+
+/* For tests: the nth call from now of those above fails, and if `lasting` every later one too.
+ * 0 ends that. The second function says whether the nth call has come. */
+void olm_system_fail(uint64_t nth, bool lasting);
+bool olm_system_has_failed(void);
+/* For tests: allocations and tables made, less those freed, since the first call of this. */
+int64_t olm_system_count_held(void);
+
+#endif

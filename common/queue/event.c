@@ -1,0 +1,152 @@
+#include "queue/event.h"
+
+#include "base/error.h"
+#include "base/system.h"
+#include "timeline/timeline_state.h"
+
+struct ol_event_impl_t {
+  /* Constant. */
+  olm_queue_t *queue; /* retained */
+  void *native;       /* the plugin's event */
+  olm_fence_t fence;
+  bool timed;
+  bool born_complete; /* the queue was known to be idle, and there is no time to wait for */
+
+  atomic_size_t references;         /* the caller's and those of tasks; sequentially consistent */
+  LIST_ENTRY(ol_event_impl_t) link; /* under the queue's event_lock */
+};
+
+ol_result_t olm_event_create(olm_queue_t *queue, ol_event_flags_t flags, olm_event_t **out) {
+  if ((uint32_t)flags >= OL_EVENT_FLAGS_LAST)
+    return olm_error(OL_ERRC_INVALID_ENUMERATION, "%#x has unknown event flags", flags);
+  ol_result_t error = olm_queue_refuse_capture(queue, "record an event");
+  if (error)
+    return error;
+  olm_event_t *event = olm_calloc(1, sizeof *event);
+  if (!event)
+    return olm_error_no_host_memory();
+  event->timed = flags == OL_EVENT_FLAGS_ENABLE_PROFILING;
+  olm_timeline_seal(queue->timeline);
+  event->fence = olm_timeline_cut(queue->timeline);
+  event->born_complete = !event->timed &&
+                         !atomic_load_explicit(&queue->exposed, memory_order_relaxed) &&
+                         olm_fence_passed(event->fence);
+  const olm_device_t *device = queue->device;
+  error = olm_plugin_result(
+      device->ops->RecordEvent(device->handle, queue->stream, event->timed, &event->native));
+  if (error) {
+    olm_free(event);
+    return error;
+  }
+  event->queue = queue;
+  olm_queue_retain(queue);
+  atomic_init(&event->references, 1);
+  pthread_mutex_lock(&queue->event_lock);
+  LIST_INSERT_HEAD(&queue->events, event, link);
+  pthread_mutex_unlock(&queue->event_lock);
+  *out = event;
+  return OL_SUCCESS;
+}
+
+ol_result_t olm_event_release(olm_event_t *event) {
+  if (atomic_fetch_sub(&event->references, 1) != 1)
+    return OL_SUCCESS;
+  olm_queue_t *queue = event->queue;
+  pthread_mutex_lock(&queue->event_lock);
+  LIST_REMOVE(event, link);
+  pthread_mutex_unlock(&queue->event_lock);
+  queue->device->ops->ReleaseEvent(queue->device->handle, event->native);
+  olm_free(event);
+  olm_queue_release(queue);
+  return OL_SUCCESS;
+}
+
+static ol_result_t wait_on_host(void *argument) {
+  const olm_event_t *event = argument;
+  const olm_device_t *device = event->queue->device;
+  ol_result_t error = olm_plugin_result(device->ops->SyncEvent(device->handle, event->native));
+  if (!error)
+    olm_fence_reach(event->fence);
+  return error;
+}
+
+ol_result_t olm_event_sync(olm_event_t *event) {
+  ol_result_t error = wait_on_host(event);
+  return error ? error : olm_worker_take_error(event->queue->worker);
+}
+
+static ol_result_t poll_event(const olm_event_t *event, bool *done) {
+  const olm_device_t *device = event->queue->device;
+  ol_result_t error =
+      olm_plugin_result(device->ops->QueryEvent(device->handle, event->native, done));
+  if (!error && *done)
+    olm_fence_reach(event->fence);
+  return error;
+}
+
+ol_result_t olm_event_get_info(olm_event_t *event, ol_event_info_t property, olm_query_t query) {
+  switch (property) {
+  case OL_EVENT_INFO_QUEUE:
+    return OLM_ANSWER(query, ol_queue_handle_t, event->queue);
+  case OL_EVENT_INFO_IS_COMPLETE: {
+    bool done = event->born_complete;
+    ol_result_t error = query.capacity > 0 && !done ? poll_event(event, &done) : OL_SUCCESS;
+    return error ? error : OLM_ANSWER(query, bool, done);
+  }
+  default:
+    return olm_query_unknown("event", property);
+  }
+}
+
+ol_result_t olm_event_get_elapsed(const olm_event_t *start, const olm_event_t *end,
+                                  float *milliseconds) {
+  if (!start->timed || !end->timed)
+    return olm_error(OL_ERRC_INVALID_ARGUMENT,
+                     "both events must be created with OL_EVENT_FLAGS_ENABLE_PROFILING");
+  const olm_device_t *device = start->queue->device;
+  if (device != end->queue->device)
+    return olm_error(OL_ERRC_INVALID_DEVICE, "the events belong to different devices");
+  return olm_plugin_result(
+      device->ops->ElapsedTime(device->handle, start->native, end->native, milliseconds));
+}
+
+static ol_result_t delay_on_device(olm_queue_t *queue, const olm_event_t *event) {
+  const olm_device_t *device = queue->device;
+  olm_timeline_seal(queue->timeline);
+  ol_result_t error =
+      olm_plugin_result(device->ops->WaitEvent(device->handle, queue->stream, event->native));
+  olm_timeline_note_work(queue->timeline);
+  return error;
+}
+
+static void release_after_wait(void *event) {
+  olm_event_release(event);
+}
+
+/* One vendor's queue cannot wait for another's event, so a host task does. */
+static ol_result_t delay_on_host(olm_queue_t *queue, olm_event_t *event) {
+  atomic_fetch_add(&event->references, 1);
+  ol_result_t error = olm_queue_run_task(queue, wait_on_host, release_after_wait, event);
+  if (error)
+    atomic_fetch_sub(&event->references, 1);
+  return error;
+}
+
+ol_result_t olm_events_delay_queue(olm_queue_t *queue, olm_event_t *const *events, size_t count) {
+  for (size_t i = 0; i < count; i++) {
+    olm_event_t *event = events[i];
+    if (!event)
+      return olm_error(OL_ERRC_INVALID_NULL_HANDLE, "Events[%zu] is null", i);
+    if (event->queue == queue)
+      continue;
+    ol_result_t error = olm_queue_refuse_capture(queue, "wait for an event");
+    if (error)
+      return error;
+    bool same_vendor = event->queue->device->platform == queue->device->platform;
+    error = same_vendor ? delay_on_device(queue, event) : delay_on_host(queue, event);
+    if (error)
+      return error;
+    olm_timeline_follow(queue->timeline, event->fence);
+  }
+  return OL_SUCCESS;
+}

@@ -1,0 +1,181 @@
+/* The life of a queue, from its creation until its work is done and its last event is gone. */
+#include "queue/queue.h"
+
+#include "base/system.h"
+#include "device/platform.h"
+#include "queue/event.h"
+
+/* Each create or destroy looks at this many retired queues, which is more than it adds. */
+#define QUEUES_TO_REAP 2
+
+static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, ol_queue_impl_t) all_queues;
+static STAILQ_HEAD(, ol_queue_impl_t) retired_queues = STAILQ_HEAD_INITIALIZER(retired_queues);
+
+void olm_queue_retain(olm_queue_t *queue) {
+  atomic_fetch_add(&queue->references, 1);
+}
+
+void olm_queue_release(olm_queue_t *queue) {
+  if (atomic_fetch_sub(&queue->references, 1) != 1)
+    return;
+  pthread_mutex_lock(&lists_lock);
+  LIST_REMOVE(queue, link);
+  pthread_mutex_unlock(&lists_lock);
+  olm_worker_release(queue->worker);
+  pthread_mutex_destroy(&queue->event_lock);
+  pthread_mutex_destroy(&queue->task_lock);
+  olm_free(queue);
+}
+
+static void close_queue(olm_queue_t *queue) {
+  olm_worker_drain(queue->worker);
+  /* The queue's owner has gone, so there is nobody to tell of a failure. */
+  (void)queue->device->ops->DestroyQueue(queue->device->handle, queue->stream);
+  olm_queue_release(queue);
+}
+
+static void keep_retired(olm_queue_t *queue) {
+  pthread_mutex_lock(&lists_lock);
+  STAILQ_INSERT_TAIL(&retired_queues, queue, retired_link);
+  pthread_mutex_unlock(&lists_lock);
+}
+
+static olm_queue_t *take_retired(void) {
+  pthread_mutex_lock(&lists_lock);
+  olm_queue_t *queue = STAILQ_FIRST(&retired_queues);
+  if (queue)
+    STAILQ_REMOVE_HEAD(&retired_queues, retired_link);
+  pthread_mutex_unlock(&lists_lock);
+  return queue;
+}
+
+/* Recording an event is no work to the timeline, so one may still be pending behind the last fence.
+ * Not so on an exposed stream, which always counts as busy and may be gone by now. */
+static bool may_have_event_pending(olm_queue_t *queue) {
+  const olm_device_t *device = queue->device;
+  if (atomic_load_explicit(&queue->exposed, memory_order_relaxed))
+    return false;
+  bool idle = false;
+  ol_plugin_status_t status = device->ops->QueryQueue(device->handle, queue->stream, &idle);
+  return !idle && status != OL_PLUGIN_DEVICE_LOST;
+}
+
+static void close_when_done(olm_queue_t *queue) {
+  /* On a lost device the fence has passed, but a host function may still be running. */
+  if (olm_worker_is_idle(queue->worker) && olm_fence_poll(queue->last) &&
+      !may_have_event_pending(queue))
+    close_queue(queue);
+  else
+    keep_retired(queue);
+}
+
+static void reap(void) {
+  for (int i = 0; i < QUEUES_TO_REAP; i++) {
+    olm_queue_t *queue = take_retired();
+    if (!queue)
+      return;
+    close_when_done(queue);
+  }
+}
+
+static olm_worker_t *worker_for(const olm_device_t *device, void *stream) {
+  if (!olm_platform_has_thread_queues(device->platform))
+    return olm_worker_create();
+  olm_worker_retain(stream);
+  return stream;
+}
+
+ol_result_t olm_queue_adopt(olm_device_t *device, void *stream, olm_timeline_mode_t mode,
+                            olm_queue_t **out) {
+  reap();
+  ol_result_t error = olm_error_no_host_memory();
+  olm_queue_t *queue = olm_calloc_lines(sizeof *queue);
+  if (!queue)
+    goto destroy_stream;
+  queue->worker = worker_for(device, stream);
+  if (!queue->worker)
+    goto free_queue;
+  queue->device = device;
+  queue->stream = stream;
+  atomic_init(&queue->exposed, mode != OLM_TIMELINE_PRIVATE);
+  atomic_init(&queue->references, 1);
+  error = olm_timeline_open(device, stream, queue, mode, &queue->timeline);
+  if (error)
+    goto release_worker;
+
+  pthread_mutex_init(&queue->task_lock, NULL);
+  pthread_mutex_init(&queue->event_lock, NULL);
+  pthread_mutex_lock(&lists_lock);
+  queue->is_borrowed = mode == OLM_TIMELINE_BORROWED;
+  LIST_INSERT_HEAD(&all_queues, queue, link);
+  pthread_mutex_unlock(&lists_lock);
+  *out = queue;
+  return OL_SUCCESS;
+
+release_worker:
+  olm_worker_release(queue->worker);
+free_queue:
+  olm_free(queue);
+destroy_stream:
+  (void)device->ops->DestroyQueue(device->handle, stream);
+  return error;
+}
+
+ol_result_t olm_queue_create(olm_device_t *device, olm_queue_t **queue) {
+  void *stream;
+  ol_result_t error = olm_plugin_result(device->ops->CreateQueue(device->handle, &stream));
+  return error ? error : olm_queue_adopt(device, stream, OLM_TIMELINE_PRIVATE, queue);
+}
+
+ol_result_t olm_queue_destroy(olm_queue_t *queue) {
+  ol_result_t error = olm_timeline_retire(queue->timeline, false, &queue->last);
+  if (error)
+    return error;
+  if (queue->loan)
+    olm_loan_end(queue->loan);
+  pthread_mutex_lock(&lists_lock);
+  queue->is_retired = true;
+  pthread_mutex_unlock(&lists_lock);
+  reap();
+  close_when_done(queue);
+  return OL_SUCCESS;
+}
+
+bool olm_queues_are_capturing(const olm_device_t *device) {
+  bool capturing = false;
+  pthread_mutex_lock(&lists_lock);
+  for (olm_queue_t *queue = LIST_FIRST(&all_queues); queue && !capturing;
+       queue = LIST_NEXT(queue, link))
+    if (queue->device == device && !queue->is_retired && !queue->is_borrowed)
+      capturing = olm_queue_is_capturing(queue);
+  pthread_mutex_unlock(&lists_lock);
+  return capturing;
+}
+
+/* No call is in flight, but a worker that ends a task may drop the last reference to a queue. So
+ * the list is walked under its lock until every worker is drained. */
+void olm_queues_shut_down(void) {
+  STAILQ_HEAD(, ol_queue_impl_t) live = STAILQ_HEAD_INITIALIZER(live);
+  pthread_mutex_lock(&lists_lock);
+  for (olm_queue_t *queue = LIST_FIRST(&all_queues); queue; queue = LIST_NEXT(queue, link))
+    if (!queue->is_retired)
+      STAILQ_INSERT_TAIL(&live, queue, retired_link);
+  pthread_mutex_unlock(&lists_lock);
+
+  for (olm_queue_t *queue = STAILQ_FIRST(&live); queue; queue = STAILQ_NEXT(queue, retired_link))
+    (void)olm_timeline_retire(queue->timeline, true, &queue->last);
+  STAILQ_CONCAT(&retired_queues, &live);
+  for (olm_queue_t *queue = take_retired(); queue; queue = take_retired()) {
+    OLM_LAST_TRY(olm_fence_wait(queue->last));
+    if (may_have_event_pending(queue))
+      OLM_LAST_TRY(queue->device->ops->SyncQueue(queue->device->handle, queue->stream));
+    close_queue(queue);
+  }
+  olm_spare_threads_shut_down();
+
+  /* Only events keep the remaining queues. */
+  while (!LIST_EMPTY(&all_queues))
+    olm_event_release(LIST_FIRST(&LIST_FIRST(&all_queues)->events));
+  olm_loans_shut_down();
+}
