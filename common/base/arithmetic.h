@@ -21,4 +21,17 @@ static inline unsigned olm_log2(size_t value) {
   return 63U - (unsigned)__builtin_clzll(value);
 }
 
+/* The owner of an embedded member. */
+#define OLM_CONTAINER_OF(pointer, type, member)                                                    \
+  ((type *)((char *)(pointer) - offsetof(type, member)))
+
+/* Two rounds of Fibonacci hashing, so that every bit of the result depends on all of the key's. */
+static inline uint64_t olm_hash(uint64_t key) {
+  for (int round = 0; round < 2; round++) {
+    key *= UINT64_C(0x9e3779b97f4a7c15);
+    key ^= key >> 32;
+  }
+  return key;
+}
+
 #endif

@@ -82,7 +82,7 @@ static ol_result_t enrol(olm_checked_t *block) {
   pthread_mutex_lock(&lock);
   ol_result_t error = olm_guards_raise(&block->memory);
   if (!error) {
-    olm_address_set_add(&olm_checked_blocks, &block->entry);
+    olm_hash_insert(&olm_checked_blocks, &block->entry, (uintptr_t)block->allocation);
     live_of(&block->memory)->bytes += block->memory.size;
     live_of(&block->memory)->blocks++;
   }
@@ -100,16 +100,16 @@ ol_result_t olm_check_alloc(const olm_ask_t *ask, const olm_site_t *site, void *
   guarded.alignment = olm_guards_plan(&block->memory, ask->alignment);
   guarded.size = olm_guarded_extent(&block->memory);
 
-  ol_result_t error = obtain(&guarded, &block->entry.address);
+  ol_result_t error = obtain(&guarded, &block->allocation);
   if (error) {
     olm_free(block);
     return is_out_of_memory(error) ? explain_shortage(ask, error) : error;
   }
-  char *base = (char *)block->entry.address + block->memory.front;
+  char *base = (char *)block->allocation + block->memory.front;
   block->memory.base = base;
   error = enrol(block);
   if (error) {
-    olm_memory_free_unused(block->entry.address);
+    olm_memory_free_unused(block->allocation);
     olm_free(block);
     return error;
   }
@@ -121,7 +121,7 @@ ol_result_t olm_check_alloc(const olm_ask_t *ask, const olm_site_t *site, void *
 static olm_checked_t *find(const void *address, olm_block_info_t *info) {
   if (!olm_memory_find(address, info))
     return NULL;
-  olm_checked_t *block = (olm_checked_t *)olm_address_set_find(&olm_checked_blocks, info->base);
+  olm_checked_t *block = (olm_checked_t *)olm_hash_find(&olm_checked_blocks, (uintptr_t)info->base);
   if (!block || (uintptr_t)address - (uintptr_t)block->memory.base >= block->memory.size)
     return NULL;
   info->base = block->memory.base;
@@ -145,7 +145,7 @@ static ol_result_t free_locked(olm_timeline_t *timeline, void *address, const ol
     return olm_findings_stale_free(block, address, site);
   if (!block || info.base != address)
     return olm_memory_refuse_free();
-  ol_result_t error = olm_memory_disown(block->entry.address, timeline, &block->fences);
+  ol_result_t error = olm_memory_disown(block->allocation, timeline, &block->fences);
   if (error)
     return error;
   *freed = block->freed = true;

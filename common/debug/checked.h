@@ -3,7 +3,7 @@
 #ifndef OLM_DEBUG_CHECKED_H
 #define OLM_DEBUG_CHECKED_H
 
-#include "base/address_set.h"
+#include "base/hash_table.h"
 #include "debug/guards.h"
 #include "debug/site.h"
 #include "timeline/fence_set.h"
@@ -11,7 +11,8 @@
 #include <sys/queue.h>
 
 typedef struct olm_checked {
-  olm_address_entry_t entry; /* by the manager's address */
+  olm_hash_entry_t entry; /* by `allocation` */
+  void *allocation; /* the pool's block, guards included */
   olm_guarded_t memory;
   olm_site_t allocated_by;
 
@@ -32,12 +33,12 @@ ol_result_t olm_findings_inspect(olm_checked_t *block);
 /* The error for a free of `address`, which lies in a block that was freed already. */
 ol_result_t olm_findings_stale_free(const olm_checked_t *block, const void *address,
                                     const olm_site_t *site);
-void olm_findings_list_leaks(const olm_address_set_t *blocks);
+void olm_findings_list_leaks(const olm_hash_table_t *blocks);
 
 /* quarantine.c */
 
 /* Every block, live or freed. */
-extern olm_address_set_t olm_checked_blocks;
+extern olm_hash_table_t olm_checked_blocks;
 
 /* Takes a block whose fences are set. If they have passed, it gives any damage found. */
 ol_result_t olm_quarantine_admit(olm_checked_t *block);

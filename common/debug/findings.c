@@ -52,10 +52,10 @@ ol_result_t olm_findings_stale_free(const olm_checked_t *block, const void *addr
   return report(block, OL_ERRC_INVALID_ARGUMENT, finding);
 }
 
-void olm_findings_list_leaks(const olm_address_set_t *blocks) {
+void olm_findings_list_leaks(const olm_hash_table_t *blocks) {
   size_t count = 0;
   size_t bytes = 0;
-  for (const olm_address_entry_t *entry = blocks->oldest; entry; entry = entry->newer) {
+  for (const olm_hash_entry_t *entry = blocks->oldest; entry; entry = entry->newer) {
     const olm_checked_t *block = (const olm_checked_t *)entry;
     if (block->freed)
       continue;

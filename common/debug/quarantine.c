@@ -13,7 +13,7 @@
 typedef STAILQ_HEAD(list, olm_checked) list_t;
 
 /* All under checking mode's lock. */
-olm_address_set_t olm_checked_blocks;
+olm_hash_table_t olm_checked_blocks;
 static list_t pending = STAILQ_HEAD_INITIALIZER(pending);
 static list_t resting = STAILQ_HEAD_INITIALIZER(resting); /* oldest first */
 static size_t pending_blocks;
@@ -36,13 +36,13 @@ static olm_checked_t *take_first(list_t *list) {
 static void forget(olm_checked_t *block) {
   keep_finding(olm_findings_inspect(block));
   olm_guards_forget(&block->memory);
-  olm_address_set_remove(&olm_checked_blocks, &block->entry);
+  olm_hash_remove(&olm_checked_blocks, &block->entry);
   olm_fence_set_clear(&block->fences);
   olm_free(block);
 }
 
 static void release(olm_checked_t *block) {
-  void *allocation = block->entry.address;
+  void *allocation = block->allocation;
   resting_blocks--;
   resting_bytes -= olm_guarded_extent(&block->memory);
   forget(block);

@@ -1,7 +1,7 @@
 /* Each line is written at once, so a crash or an exit without olShutDown loses nothing. */
 #include "debug/record.h"
 
-#include "base/address_set.h"
+#include "base/hash_table.h"
 #include "base/error.h"
 #include "timeline/timeline_state.h"
 
@@ -21,7 +21,7 @@
 /* Guards everything here, and comes before checking mode's lock and the manager's. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int file = -1;
-static olm_address_set_t live_blocks;
+static olm_hash_table_t live_blocks;
 
 /* It outlives a shutdown, so that the next start can go on with the same recording. */
 static struct recording {
@@ -109,11 +109,11 @@ static void write_call(line_t *line, const olm_timeline_t *timeline) {
   write_line(line);
 }
 
-static void write_free(olm_address_entry_t *block, const olm_timeline_t *timeline) {
+static void write_free(olm_hash_entry_t *block, const olm_timeline_t *timeline) {
   line_t line = {0};
-  append(&line, "f %p", block->address);
+  append(&line, "f %p", (void *)block->key);
   write_call(&line, timeline);
-  olm_address_set_remove(&live_blocks, block);
+  olm_hash_remove(&live_blocks, block);
   olm_free(block);
 }
 
@@ -206,10 +206,9 @@ void olm_record_alloc(const olm_ask_t *ask, void *address) {
     append(&line, " align=%zu", ask->alignment);
 
   pthread_mutex_lock(&lock);
-  olm_address_entry_t *block = file >= 0 ? olm_calloc(1, sizeof *block) : NULL;
+  olm_hash_entry_t *block = file >= 0 ? olm_calloc(1, sizeof *block) : NULL;
   if (block) {
-    block->address = address;
-    olm_address_set_add(&live_blocks, block);
+    olm_hash_insert(&live_blocks, block, (uintptr_t)address);
     write_call(&line, ask->timeline);
   } else if (file >= 0) {
     give_up(ENOMEM);
@@ -222,7 +221,7 @@ void olm_record_begin_free(void) {
 }
 
 void olm_record_end_free(const olm_timeline_t *timeline, const void *address) {
-  olm_address_entry_t *block = olm_address_set_find(&live_blocks, address);
+  olm_hash_entry_t *block = olm_hash_find(&live_blocks, (uintptr_t)address);
   if (block)
     write_free(block, timeline);
   pthread_mutex_unlock(&lock);

@@ -1,6 +1,8 @@
 #include "kernel/program.h"
 
 #include "base/error.h"
+#include "base/hash_table.h"
+#include "base/lock.h"
 #include "base/system.h"
 #include "queue/queue.h"
 
@@ -8,11 +10,9 @@
 
 #include <string.h>
 
-#define SYMBOL_BUCKETS 256
-
 /* Constant once it is in its program's table. */
 typedef struct ol_symbol_impl_t {
-  struct ol_symbol_impl_t *next;
+  olm_hash_entry_t entry; /* by the hash of its name */
   olm_device_t *device;
   ol_symbol_kind_t kind;
   void *value; /* the plugin's kernel, or a variable's address */
@@ -21,37 +21,33 @@ typedef struct ol_symbol_impl_t {
 } symbol_t;
 
 typedef struct ol_program_impl_t {
-  struct ol_program_impl_t *next; /* programs_lock */
+  olm_hash_entry_t entry; /* programs_lock; by its own address */
   olm_device_t *device;           /* constant, as is the next */
   void *handle;
   pthread_mutex_t symbol_lock;
-  symbol_t *symbols[SYMBOL_BUCKETS]; /* symbol_lock */
+  olm_hash_table_t symbols; /* symbol_lock */
 } program_t;
 
 /* Nothing else is locked or called under it. */
 static pthread_mutex_t programs_lock = PTHREAD_MUTEX_INITIALIZER;
-static program_t *programs;
+static olm_hash_table_t programs;
 
 /* ---- Programs ---- */
 
 static void list(program_t *program) {
   pthread_mutex_lock(&programs_lock);
-  program->next = programs;
-  programs = program;
+  olm_hash_insert(&programs, &program->entry, (uintptr_t)program);
   pthread_mutex_unlock(&programs_lock);
 }
 
 /* False if it is not a live program. */
 static bool unlist(const program_t *program) {
   pthread_mutex_lock(&programs_lock);
-  program_t **link = &programs;
-  while (*link && *link != program)
-    link = &(*link)->next;
-  bool found = *link != NULL;
+  olm_hash_entry_t *found = olm_hash_find(&programs, (uintptr_t)program);
   if (found)
-    *link = program->next;
+    olm_hash_remove(&programs, found);
   pthread_mutex_unlock(&programs_lock);
-  return found;
+  return found != NULL;
 }
 
 ol_result_t olm_program_is_valid(olm_device_t *device, const void *image, size_t size,
@@ -84,12 +80,8 @@ ol_result_t olm_program_create(olm_device_t *device, const void *image, size_t s
 static ol_plugin_status_t unload(program_t *program) {
   const olm_device_t *device = program->device;
   ol_plugin_status_t status = device->ops->UnloadProgram(device->handle, program->handle);
-  for (size_t i = 0; i < SYMBOL_BUCKETS; i++) {
-    for (symbol_t *symbol = program->symbols[i], *next; symbol; symbol = next) {
-      next = symbol->next;
-      olm_free(symbol);
-    }
-  }
+  for (olm_hash_entry_t *symbol; (symbol = program->symbols.oldest); olm_free(symbol))
+    olm_hash_remove(&program->symbols, symbol);
   pthread_mutex_destroy(&program->symbol_lock);
   olm_free(program);
   return status;
@@ -108,7 +100,7 @@ ol_result_t olm_program_destroy(ol_program_handle_t program) {
 }
 
 void olm_program_shut_down(void) {
-  for (program_t *program; (program = programs);) {
+  for (program_t *program; (program = (program_t *)programs.newest);) {
     unlist(program);
     unload(program);
   }
@@ -116,15 +108,15 @@ void olm_program_shut_down(void) {
 
 /* ---- Symbols ---- */
 
-static size_t bucket_of(const char *name) {
-  size_t hash = 0;
+static uint64_t hash_of(const char *name) {
+  uint64_t hash = 0;
   for (; *name; name++)
     hash = hash * 31 + (unsigned char)*name;
-  return hash % SYMBOL_BUCKETS;
+  return hash;
 }
 
 static ol_result_t add_symbol(program_t *program, const char *name, ol_symbol_kind_t kind,
-                              symbol_t **link) {
+                              symbol_t **out) {
   size_t name_size = strlen(name) + 1;
   symbol_t *symbol = olm_calloc(1, sizeof *symbol + name_size);
   if (!symbol)
@@ -142,7 +134,8 @@ static ol_result_t add_symbol(program_t *program, const char *name, ol_symbol_ki
   symbol->device = device;
   symbol->kind = kind;
   memcpy(symbol->name, name, name_size);
-  *link = symbol;
+  olm_hash_insert(&program->symbols, &symbol->entry, hash_of(name));
+  *out = symbol;
   return OL_SUCCESS;
 }
 
@@ -151,12 +144,12 @@ ol_result_t olm_program_get_symbol(ol_program_handle_t program, const char *name
   if (kind != OL_SYMBOL_KIND_KERNEL && kind != OL_SYMBOL_KIND_GLOBAL_VARIABLE)
     return olm_error(OL_ERRC_INVALID_ENUMERATION, "%u is not a kind of symbol", (unsigned)kind);
   pthread_mutex_lock(&program->symbol_lock);
-  symbol_t **link = &program->symbols[bucket_of(name)];
-  while (*link && ((*link)->kind != kind || strcmp((*link)->name, name) != 0))
-    link = &(*link)->next;
-  ol_result_t error = *link ? OL_SUCCESS : add_symbol(program, name, kind, link);
+  symbol_t *found = (symbol_t *)olm_hash_find(&program->symbols, hash_of(name));
+  while (found && (found->kind != kind || strcmp(found->name, name) != 0))
+    found = (symbol_t *)olm_hash_find_next(&found->entry);
+  ol_result_t error = found ? OL_SUCCESS : add_symbol(program, name, kind, &found);
   if (!error)
-    *symbol = *link;
+    *symbol = found;
   pthread_mutex_unlock(&program->symbol_lock);
   return error;
 }

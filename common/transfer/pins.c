@@ -1,26 +1,29 @@
 #include "transfer/pins.h"
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/system.h"
 #include "timeline/timeline.h"
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 #include <unistd.h>
 
 typedef struct platform_pins {
   const olm_platform_t *platform;
-  olm_ranges_t pins;    /* by host address */
-  olm_ranges_t aliases; /* by device address, where that differs */
-  size_t stale;
+  olm_interval_index_t pins;    /* by host address */
+  olm_interval_index_t aliases; /* by device address, where that differs */
+  LIST_HEAD(, olm_pin) stale;
   struct platform_pins *next;
 } platform_pins_t;
 
 struct olm_pin {
-  olm_range_t host;
-  olm_range_t alias;
+  olm_interval_t host;
+  olm_interval_t alias;
   olm_device_t *device;
   platform_pins_t *table;
   size_t users; /* 0: stale */
+  LIST_ENTRY(olm_pin) link;
 };
 
 /* The tables and pins change under this leaf lock. The one changing thread reads without it. */
@@ -30,7 +33,7 @@ static platform_pins_t *tables;
 static atomic_size_t pin_count;
 static atomic_size_t stale_count;
 
-static olm_pin_t *pin_of(olm_range_t *host) {
+static olm_pin_t *pin_of(olm_interval_t *host) {
   return (olm_pin_t *)host;
 }
 
@@ -45,21 +48,21 @@ static platform_pins_t *table_of(const olm_device_t *device) {
   return table;
 }
 
-static olm_range_t whole_pages(const void *address, size_t size) {
+static olm_interval_t whole_pages(const void *address, size_t size) {
   size_t mask = (size_t)sysconf(_SC_PAGESIZE) - 1;
   size_t before = (uintptr_t)address & mask;
-  return (olm_range_t){.base = (char *)address - before, .size = (before + size + mask) & ~mask};
+  return (olm_interval_t){.base = (char *)address - before, .size = (before + size + mask) & ~mask};
 }
 
 static olm_pin_cover_t cover_in(const platform_pins_t *table, const void *address, size_t size,
                                 void **pinned) {
-  olm_range_t pages = whole_pages(address, size);
-  if (!olm_ranges_find(&table->pins, pages.base, pages.size))
+  olm_interval_t pages = whole_pages(address, size);
+  if (!olm_interval_find(&table->pins, pages.base, pages.size))
     return OLM_PIN_NONE;
-  olm_pin_t *pin = pin_of(olm_ranges_find(&table->pins, address, size));
-  if (!pin || pin->users == 0 || !olm_range_holds(&pin->host, address, size))
+  olm_pin_t *pin = pin_of(olm_interval_find(&table->pins, address, size));
+  if (!pin || pin->users == 0 || !olm_interval_holds(&pin->host, address, size))
     return OLM_PIN_PARTIAL;
-  *pinned = pin->alias.base + olm_range_offset(&pin->host, address);
+  *pinned = pin->alias.base + olm_interval_offset(&pin->host, address);
   return OLM_PIN_WHOLE;
 }
 
@@ -90,10 +93,10 @@ void *olm_pins_host_address(const void *address) {
     return host;
   pthread_mutex_lock(&lock);
   for (const platform_pins_t *table = tables; table; table = table->next) {
-    const olm_range_t *alias = olm_ranges_find(&table->aliases, address, 1);
+    const olm_interval_t *alias = olm_interval_find(&table->aliases, address, 1);
     if (alias) {
-      const olm_pin_t *pin = (const olm_pin_t *)((const char *)alias - offsetof(olm_pin_t, alias));
-      host = pin->host.base + olm_range_offset(alias, address);
+      const olm_pin_t *pin = OLM_CONTAINER_OF(alias, olm_pin_t, alias);
+      host = pin->host.base + olm_interval_offset(alias, address);
     }
   }
   pthread_mutex_unlock(&lock);
@@ -104,20 +107,16 @@ bool olm_pins_any_stale(void) {
   return atomic_load_explicit(&stale_count, memory_order_relaxed) > 0;
 }
 
-/* The device's table with room for one more pin, or null. */
-static platform_pins_t *make_room(const olm_device_t *device) {
-  pthread_mutex_lock(&lock);
+/* Null if the host has no memory. */
+static platform_pins_t *make_table(const olm_device_t *device) {
   platform_pins_t *table = table_of(device);
-  if (!table) {
-    table = olm_calloc(1, sizeof *table);
-    if (table) {
-      *table = (platform_pins_t){.platform = device->platform, .next = tables};
-      tables = table;
-    }
-  }
-  bool room = table && olm_ranges_reserve(&table->pins) && olm_ranges_reserve(&table->aliases);
+  if (table || !(table = olm_calloc(1, sizeof *table)))
+    return table;
+  *table = (platform_pins_t){.platform = device->platform, .next = tables};
+  pthread_mutex_lock(&lock);
+  tables = table;
   pthread_mutex_unlock(&lock);
-  return room ? table : NULL;
+  return table;
 }
 
 static ol_result_t create_pin(platform_pins_t *table, olm_device_t *device, void *address,
@@ -132,15 +131,15 @@ static ol_result_t create_pin(platform_pins_t *table, olm_device_t *device, void
     olm_free(pin);
     return error;
   }
-  *pin = (olm_pin_t){.host = {address, size},
-                     .alias = {pinned, size},
+  *pin = (olm_pin_t){.host = {.base = address, .size = size},
+                     .alias = {.base = pinned, .size = size},
                      .device = device,
                      .table = table,
                      .users = 1};
   pthread_mutex_lock(&lock);
-  olm_ranges_insert(&table->pins, &pin->host);
+  olm_interval_insert(&table->pins, &pin->host);
   if (pinned != address)
-    olm_ranges_insert(&table->aliases, &pin->alias);
+    olm_interval_insert(&table->aliases, &pin->alias);
   pthread_mutex_unlock(&lock);
   atomic_fetch_add_explicit(&pin_count, 1, memory_order_relaxed);
   *out = pin;
@@ -153,10 +152,10 @@ static ol_result_t destroy_pin(olm_pin_t *pin) {
   ol_result_t error =
       olm_plugin_result(device->ops->Unregister(device->handle, pin->host.base, pin->host.size));
   pthread_mutex_lock(&lock);
-  olm_ranges_remove(&pin->table->pins, &pin->host);
+  olm_interval_remove(&pin->table->pins, &pin->host);
   if (pin->alias.base != pin->host.base)
-    olm_ranges_remove(&pin->table->aliases, &pin->alias);
-  pin->table->stale--;
+    olm_interval_remove(&pin->table->aliases, &pin->alias);
+  LIST_REMOVE(pin, link);
   pthread_mutex_unlock(&lock);
   atomic_fetch_sub_explicit(&stale_count, 1, memory_order_relaxed);
   atomic_fetch_sub_explicit(&pin_count, 1, memory_order_relaxed);
@@ -165,11 +164,8 @@ static ol_result_t destroy_pin(olm_pin_t *pin) {
 }
 
 static void destroy_stale_pins(platform_pins_t *table) {
-  for (size_t i = table->pins.count; i > 0 && table->stale > 0; i--) {
-    olm_pin_t *pin = pin_of(table->pins.items[i - 1]);
-    if (pin->users == 0)
-      (void)destroy_pin(pin);
-  }
+  while (!LIST_EMPTY(&table->stale))
+    (void)destroy_pin(LIST_FIRST(&table->stale));
 }
 
 static bool unpinning_would_wait(const olm_platform_t *platform) {
@@ -184,12 +180,10 @@ static bool unpinning_would_wait(const olm_platform_t *platform) {
 
 /* A stale pin may hold other pages than those now at its address, so it is never revived. */
 static void clear_pages(platform_pins_t *table, const void *address, size_t size) {
-  olm_range_t pages = whole_pages(address, size);
-  for (size_t i = table->pins.count; i > 0 && table->stale > 0; i--) {
-    olm_pin_t *pin = pin_of(table->pins.items[i - 1]);
-    bool shares_page =
-        olm_range_holds(&pages, pin->host.base, 1) || olm_range_holds(&pin->host, pages.base, 1);
-    if (pin->users == 0 && shares_page)
+  olm_interval_t pages = whole_pages(address, size);
+  for (olm_pin_t *pin = LIST_FIRST(&table->stale), *next; pin; pin = next) {
+    next = LIST_NEXT(pin, link);
+    if (olm_interval_holds(&pages, pin->host.base, 1) || olm_interval_holds(&pin->host, pages.base, 1))
       (void)destroy_pin(pin);
   }
 }
@@ -198,18 +192,18 @@ ol_result_t olm_pins_acquire(olm_device_t *device, void *address, size_t size, o
                              void **pinned) {
   if (!device->ops->Register)
     return olm_error(OL_ERRC_UNSUPPORTED, "%s cannot pin host memory", device->ops->Name);
-  platform_pins_t *table = make_room(device);
+  platform_pins_t *table = make_table(device);
   if (!table)
     return olm_error_no_host_memory();
   if (cover_in(table, address, size, pinned) == OLM_PIN_PARTIAL)
     clear_pages(table, address, size);
 
-  olm_pin_t *found = pin_of(olm_ranges_find(&table->pins, address, size));
+  olm_pin_t *found = pin_of(olm_interval_find(&table->pins, address, size));
   if (!found) {
     ol_result_t error = create_pin(table, device, address, size, &found);
     if (!found)
       return error;
-  } else if (olm_range_holds(&found->host, address, size)) {
+  } else if (olm_interval_holds(&found->host, address, size)) {
     pthread_mutex_lock(&lock);
     found->users++;
     pthread_mutex_unlock(&lock);
@@ -220,7 +214,7 @@ ol_result_t olm_pins_acquire(olm_device_t *device, void *address, size_t size, o
                      size, address);
   }
   *pin = found;
-  *pinned = found->alias.base + olm_range_offset(&found->host, address);
+  *pinned = found->alias.base + olm_interval_offset(&found->host, address);
   return OL_SUCCESS;
 }
 
@@ -228,7 +222,7 @@ ol_result_t olm_pins_release(olm_pin_t *pin) {
   pthread_mutex_lock(&lock);
   bool last = --pin->users == 0;
   if (last)
-    pin->table->stale++;
+    LIST_INSERT_HEAD(&pin->table->stale, pin, link);
   pthread_mutex_unlock(&lock);
   if (!last)
     return OL_SUCCESS;
@@ -238,7 +232,7 @@ ol_result_t olm_pins_release(olm_pin_t *pin) {
 
 void olm_pins_collect(void) {
   for (platform_pins_t *table = tables; table; table = table->next)
-    if (table->stale > 0 && !unpinning_would_wait(table->platform))
+    if (!LIST_EMPTY(&table->stale) && !unpinning_would_wait(table->platform))
       destroy_stale_pins(table);
 }
 
@@ -249,8 +243,6 @@ void olm_pins_shut_down(void) {
     pthread_mutex_lock(&lock);
     tables = table->next;
     pthread_mutex_unlock(&lock);
-    olm_ranges_clear(&table->pins);
-    olm_ranges_clear(&table->aliases);
     olm_free(table);
   }
 }

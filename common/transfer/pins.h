@@ -5,7 +5,7 @@
 #ifndef OLM_TRANSFER_PINS_H
 #define OLM_TRANSFER_PINS_H
 
-#include "base/ranges.h"
+#include "base/interval_index.h"
 #include "device/device.h"
 
 typedef struct olm_pin olm_pin_t;
