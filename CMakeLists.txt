@@ -10,6 +10,7 @@ project(olmem VERSION 1.0.0 DESCRIPTION "An offload memory runtime with LLVM lib
 option(BUILD_TESTING "Build the tests" ON)
 option(OLMEM_WERROR "Treat warnings as errors" ${BUILD_TESTING})
 option(OLMEM_REQUIRE_ALL "Fail instead of skipping a part whose dependency is missing" OFF)
+option(OLMEM_ASSERTIONS "Check invariants and the order of locks, and abort on a fault" OFF)
 option(OLMEM_COVERAGE "Count the lines of api and common that run" OFF)
 set(OLMEM_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 

@@ -22,8 +22,7 @@ static inline unsigned olm_log2(size_t value) {
 }
 
 /* The owner of an embedded member. */
-#define OLM_CONTAINER_OF(pointer, type, member)                                                    \
-  ((type *)((char *)(pointer) - offsetof(type, member)))
+#define OLM_CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
 /* Two rounds of Fibonacci hashing, so that every bit of the result depends on all of the key's. */
 static inline uint64_t olm_hash(uint64_t key) {

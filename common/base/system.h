@@ -24,11 +24,4 @@ bool olm_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 /* By a clock that never goes back. */
 int64_t olm_seconds_now(void);
 
-/* For tests: the nth call from now of those above fails, and if `lasting` every later one too.
- * 0 ends that. The second function says whether the nth call has come. */
-void olm_system_fail(uint64_t nth, bool lasting);
-bool olm_system_has_failed(void);
-/* For tests: allocations and tables made, less those freed, since the first call of this. */
-int64_t olm_system_count_held(void);
-
 #endif

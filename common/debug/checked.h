@@ -12,7 +12,7 @@
 
 typedef struct olm_checked {
   olm_hash_entry_t entry; /* by `allocation` */
-  void *allocation; /* the pool's block, guards included */
+  void *allocation;       /* the pool's block, guards included */
   olm_guarded_t memory;
   olm_site_t allocated_by;
 

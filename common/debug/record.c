@@ -1,8 +1,8 @@
 /* Each line is written at once, so a crash or an exit without olShutDown loses nothing. */
 #include "debug/record.h"
 
-#include "base/hash_table.h"
 #include "base/error.h"
+#include "base/hash_table.h"
 #include "timeline/timeline_state.h"
 
 #include <errno.h>

@@ -22,7 +22,7 @@ typedef struct ol_symbol_impl_t {
 
 typedef struct ol_program_impl_t {
   olm_hash_entry_t entry; /* programs_lock; by its own address */
-  olm_device_t *device;           /* constant, as is the next */
+  olm_device_t *device;   /* constant, as is the next */
   void *handle;
   pthread_mutex_t symbol_lock;
   olm_hash_table_t symbols; /* symbol_lock */

@@ -183,7 +183,8 @@ static void clear_pages(platform_pins_t *table, const void *address, size_t size
   olm_interval_t pages = whole_pages(address, size);
   for (olm_pin_t *pin = LIST_FIRST(&table->stale), *next; pin; pin = next) {
     next = LIST_NEXT(pin, link);
-    if (olm_interval_holds(&pages, pin->host.base, 1) || olm_interval_holds(&pin->host, pages.base, 1))
+    if (olm_interval_holds(&pages, pin->host.base, 1) ||
+        olm_interval_holds(&pin->host, pages.base, 1))
       (void)destroy_pin(pin);
   }
 }

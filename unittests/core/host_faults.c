@@ -1,6 +1,6 @@
 /* Fails each of the library's own allocations and thread starts in turn, under init and queues. */
-#include "base/system.h"
 #include "devices.h"
+#include "faults/host.h"
 #include "support/host_functions.h"
 
 #include <stdatomic.h>
@@ -38,7 +38,7 @@ static unsigned use_queues(atomic_uint *runs) {
 
 static void stop_failing(void *unused) {
   (void)unused;
-  olm_system_fail(0, false);
+  host_fail(0, false);
 }
 
 static void sweep(bool lasting) {
@@ -48,7 +48,7 @@ static void sweep(bool lasting) {
   test_defer(stop_failing, NULL);
   uint64_t nth = 0;
   do {
-    olm_system_fail(++nth, lasting);
+    host_fail(++nth, lasting);
     if (succeeded(olInit(NULL))) {
       atomic_uint runs = 0;
       unsigned accepted = use_queues(&runs);
@@ -58,7 +58,7 @@ static void sweep(bool lasting) {
     ol_sim_counts_t counts = {.Size = sizeof counts};
     sim->GetCounts(&counts);
     assert_int_equal(counts.Queues + counts.Events + counts.Misuses, 0);
-  } while (olm_system_has_failed());
+  } while (host_has_failed());
   assert_true(nth > 20);
 }
 

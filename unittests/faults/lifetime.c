@@ -1,7 +1,7 @@
 /* Threads that end at awkward moments, and a fork in the middle of a start or a shutdown. */
 #include "stage.h"
 
-#include "memory/memory.h"
+#include "memory/verify.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

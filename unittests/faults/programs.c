@@ -1,6 +1,6 @@
 /* The simulated device runs no programs, so their host allocations are swept on CUDA's stand-in. */
-#include "base/system.h"
 #include "cuda/image_file.h"
+#include "faults/host.h"
 #include "support/fixture.h"
 
 static bool succeeds(ol_result_t result) {
@@ -19,20 +19,19 @@ static bool use_program(ol_device_handle_t device, struct image image) {
 
 TEST(a_program_or_symbol_without_host_memory_is_an_error_and_leaks_nothing) {
   struct image image = read_image("kernels.ptx");
-  (void)olm_system_count_held();
   assert_true(use_program(fixture_open()->device, image));
   fixture_close();
-  int64_t held = olm_system_count_held();
+  int64_t held = host_allocations();
   uint64_t nth = 0;
   for (bool struck = true; struck;) {
     ol_device_handle_t device = fixture_open()->device;
-    olm_system_fail(++nth, true);
+    host_fail(++nth, true);
     bool used = use_program(device, image);
-    struck = olm_system_has_failed();
-    olm_system_fail(0, false);
+    struck = host_has_failed();
+    host_fail(0, false);
     assert_true(used != struck && use_program(device, image));
     fixture_close();
-    assert_int_equal(olm_system_count_held(), held);
+    assert_int_equal(host_allocations(), held);
   }
   assert_true(nth > 3);
 }

@@ -1,6 +1,6 @@
 #include "stage.h"
 
-#include "memory/memory.h"
+#include "memory/verify.h"
 
 enum { MOST_BLOCKS = 256, MOST_QUEUES = 16, MOST_SAMPLES = 32 };
 

@@ -1,5 +1,5 @@
 /* Fails the first call under a scene, then the second, and so on until a run meets no fault. */
-#include "base/system.h"
+#include "faults/host.h"
 #include "refusals.h"
 #include "stage.h"
 
@@ -21,13 +21,13 @@ static void arm(struct fault fault) {
   if (fault.status)
     assert_true(sim->Fail(OL_SIM_ANY_ENTRY, nth, fault.lasting, fault.status));
   else
-    olm_system_fail(nth, fault.lasting);
+    host_fail(nth, fault.lasting);
 }
 
 /* Gives whether the fault has struck. */
 static bool disarm(void) {
-  bool struck = olm_system_has_failed() || counts_of(sim).InjectedFailures > 0;
-  olm_system_fail(0, false);
+  bool struck = host_has_failed() || counts_of(sim).InjectedFailures > 0;
+  host_fail(0, false);
   stop_failing();
   return struck;
 }
@@ -39,7 +39,7 @@ static void assert_nothing_leaked(void) {
   assert_int_equal(counts.Queues + counts.Events, 0);
   assert_in_range(counts.Registrations, 0, count_refusals().registrations);
   assert_no_damage(sim);
-  assert_int_equal(olm_system_count_held(), host_allocations_before);
+  assert_int_equal(host_allocations(), host_allocations_before);
 }
 
 static void open_with_bystanders(void) {
@@ -93,7 +93,7 @@ static bool run_shutdown(const struct scene *scene, struct fault fault) {
   assert_ok(olShutDown());
   bool struck = disarm();
   if (refuses_everything)
-    assert_int_equal(olm_system_count_held(), host_allocations_before);
+    assert_int_equal(host_allocations(), host_allocations_before);
   else
     assert_nothing_leaked();
   return struck;
@@ -126,7 +126,7 @@ static void warm_up(void) {
   assert_null(open_queue(gpu));
   stage_clear(false);
   assert_ok(olShutDown());
-  host_allocations_before = olm_system_count_held();
+  host_allocations_before = host_allocations();
 }
 
 static void sweep(struct fault fault) {

@@ -1,6 +1,6 @@
 /* The checker, over a random workload on each kind of backing. */
-#include "memory/memory.h"
 #include "memory/pool.h"
+#include "memory/verify.h"
 #include "support/fixture.h"
 
 enum { BLOCKS = 128, STEPS = 3000 };

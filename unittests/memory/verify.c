@@ -1,4 +1,5 @@
-/* The manager's invariants, checked from its structures alone. */
+#include "memory/verify.h"
+
 #include "memory/chunks.h"
 #include "memory/lane.h"
 #include "memory/lookup.h"
