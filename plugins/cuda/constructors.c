@@ -1,7 +1,7 @@
 /* Device constructors and destructors. NVIDIA's linker makes no arrays of them. So LLVM emits, for
  * each, a variable that holds its address and has its priority at the end of its name, and a kernel
  * that calls the functions between two pointers. The loader has to make the list between them. */
-#include "program.h"
+#include "constructors.h"
 
 #include "queue.h"
 
@@ -143,19 +143,19 @@ static ol_plugin_status_t run(cuda_device_t *device, const cuda_call_list_t *cal
                        : OL_ERRC_SUCCESS;
 }
 
-ol_plugin_status_t cuda_construct(cuda_device_t *device, cuda_program_t *program, const char *image,
-                                  size_t size, bool compressed) {
+ol_plugin_status_t cuda_construct(cuda_device_t *device, CUmodule module, const char *image,
+                                  size_t size, bool compressed, cuda_call_lists_t *calls) {
   /* Both lists are made now, so that unloading needs neither the image nor new memory. */
-  listing_t listing = {.convention = &constructors, .module = program->module};
+  listing_t listing = {.convention = &constructors, .module = module};
   ol_plugin_status_t status =
-      prepare(device, listing, image, size, compressed, &program->constructors);
+      prepare(device, listing, image, size, compressed, &calls->constructors);
   listing.convention = &destructors;
   if (status == OL_ERRC_SUCCESS)
-    status = prepare(device, listing, image, size, compressed, &program->destructors);
-  return status == OL_ERRC_SUCCESS ? run(device, &program->constructors, constructors.kernel)
+    status = prepare(device, listing, image, size, compressed, &calls->destructors);
+  return status == OL_ERRC_SUCCESS ? run(device, &calls->constructors, constructors.kernel)
                                    : status;
 }
 
-ol_plugin_status_t cuda_destruct(cuda_device_t *device, const cuda_program_t *program) {
-  return run(device, &program->destructors, destructors.kernel);
+ol_plugin_status_t cuda_destruct(cuda_device_t *device, const cuda_call_lists_t *calls) {
+  return run(device, &calls->destructors, destructors.kernel);
 }

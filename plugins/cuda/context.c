@@ -1,5 +1,29 @@
-/* Borrowing the calling thread for a device, and leaving it as it was. */
-#include "device.h"
+#include "context.h"
+
+cuda_platform_t cuda_platform;
+
+uint32_t cuda_attribute(const cuda_device_t *device, CUdevice_attribute attribute) {
+  int value = 0;
+  if (cu.DeviceGetAttribute(&value, attribute, device->ordinal) != CUDA_SUCCESS || value < 0)
+    return 0;
+  return (uint32_t)value;
+}
+
+cuda_spare_t *cuda_spare_take(cuda_device_t *device, cuda_spare_t **list) {
+  pthread_mutex_lock(&device->spare_lock);
+  cuda_spare_t *spare = *list;
+  if (spare)
+    *list = spare->next;
+  pthread_mutex_unlock(&device->spare_lock);
+  return spare;
+}
+
+void cuda_spare_put(cuda_device_t *device, cuda_spare_t **list, cuda_spare_t *spare) {
+  pthread_mutex_lock(&device->spare_lock);
+  spare->next = *list;
+  *list = spare;
+  pthread_mutex_unlock(&device->spare_lock);
+}
 
 /* A context costs hundreds of megabytes, so a device gets one only when it is used. */
 __attribute__((cold)) static CUresult wake(cuda_device_t *device, CUcontext *context) {

@@ -1,4 +1,4 @@
-/* Finding the devices, describing them and letting go of them. None of this wakes one. */
+/* None of this wakes a device. */
 #include "device.h"
 
 #include "hold.h"
@@ -10,31 +10,6 @@
 #include <string.h>
 
 #define NVIDIA_PCI_ID 0x10de
-
-cuda_platform_t cuda_platform;
-
-uint32_t cuda_attribute(const cuda_device_t *device, CUdevice_attribute attribute) {
-  int value = 0;
-  if (cu.DeviceGetAttribute(&value, attribute, device->ordinal) != CUDA_SUCCESS || value < 0)
-    return 0;
-  return (uint32_t)value;
-}
-
-cuda_spare_t *cuda_spare_take(cuda_device_t *device, cuda_spare_t **list) {
-  pthread_mutex_lock(&device->spare_lock);
-  cuda_spare_t *spare = *list;
-  if (spare)
-    *list = spare->next;
-  pthread_mutex_unlock(&device->spare_lock);
-  return spare;
-}
-
-void cuda_spare_put(cuda_device_t *device, cuda_spare_t **list, cuda_spare_t *spare) {
-  pthread_mutex_lock(&device->spare_lock);
-  spare->next = *list;
-  *list = spare;
-  pthread_mutex_unlock(&device->spare_lock);
-}
 
 static bool can_reach(const cuda_device_t *from, const cuda_device_t *owner) {
   int can = 0;

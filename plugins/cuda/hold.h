@@ -2,7 +2,7 @@
 #ifndef OLM_CUDA_HOLD_H
 #define OLM_CUDA_HOLD_H
 
-#include "device.h"
+#include "context.h"
 
 ol_plugin_status_t cuda_hold_queue(void *device, void *queue, void **hold);
 ol_plugin_status_t cuda_await_hold(void *device, void *hold);

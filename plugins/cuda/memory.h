@@ -2,7 +2,7 @@
 #ifndef OLM_CUDA_MEMORY_H
 #define OLM_CUDA_MEMORY_H
 
-#include "device.h"
+#include "context.h"
 
 #define CUDA_PIN_FLAGS (CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)
 

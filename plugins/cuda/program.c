@@ -36,10 +36,10 @@ static ol_plugin_status_t discard(cuda_device_t *device, cuda_program_t *program
   CUresult result = CUDA_SUCCESS;
   if (program->module)
     result = CUDA_CALL_RELAXED(device, cu.ModuleUnload(program->module));
-  if (program->constructors.list)
-    (void)CUDA_CALL_RELAXED(device, cu.MemFree(program->constructors.list));
-  if (program->destructors.list)
-    (void)CUDA_CALL_RELAXED(device, cu.MemFree(program->destructors.list));
+  if (program->calls.constructors.list)
+    (void)CUDA_CALL_RELAXED(device, cu.MemFree(program->calls.constructors.list));
+  if (program->calls.destructors.list)
+    (void)CUDA_CALL_RELAXED(device, cu.MemFree(program->calls.destructors.list));
   for (cuda_kernel_t *kernel = program->kernels, *next; kernel; kernel = next) {
     next = kernel->next;
     free(kernel);
@@ -68,7 +68,7 @@ ol_plugin_status_t cuda_load_program(void *device, const void *image, size_t siz
   ol_plugin_status_t status = load_module(device, copy, &module);
   if (status == OL_ERRC_SUCCESS) {
     made->module = module;
-    status = cuda_construct(device, made, copy, size, report.compressed);
+    status = cuda_construct(device, made->module, copy, size, report.compressed, &made->calls);
   }
   free(copy);
   if (status == OL_ERRC_SUCCESS)
@@ -79,7 +79,7 @@ ol_plugin_status_t cuda_load_program(void *device, const void *image, size_t siz
 }
 
 ol_plugin_status_t cuda_unload_program(void *device, void *program) {
-  ol_plugin_status_t destructed = cuda_destruct(device, program);
+  ol_plugin_status_t destructed = cuda_destruct(device, &((cuda_program_t *)program)->calls);
   ol_plugin_status_t discarded = discard(device, program);
   return discarded != OL_ERRC_SUCCESS ? discarded : destructed;
 }

@@ -2,7 +2,7 @@
 #ifndef OLM_CUDA_PROGRAM_H
 #define OLM_CUDA_PROGRAM_H
 
-#include "device.h"
+#include "constructors.h"
 
 typedef struct cuda_kernel {
   struct cuda_kernel *next;
@@ -13,16 +13,9 @@ typedef struct cuda_kernel {
   size_t parameter_sizes[];
 } cuda_kernel_t;
 
-/* A kernel that calls the program's constructors or its destructors, and their list. */
-typedef struct cuda_call_list {
-  CUfunction kernel; /* null if the program has none */
-  CUdeviceptr list;
-} cuda_call_list_t;
-
 typedef struct cuda_program {
   CUmodule module;
-  cuda_call_list_t constructors;
-  cuda_call_list_t destructors;
+  cuda_call_lists_t calls;
   _Atomic(cuda_kernel_t *) kernels; /* only pushed to, until unloading; sequentially consistent */
 } cuda_program_t;
 
@@ -32,11 +25,6 @@ ol_plugin_status_t cuda_load_program(void *device, const void *image, size_t siz
 ol_plugin_status_t cuda_unload_program(void *device, void *program);
 ol_plugin_status_t cuda_get_global(void *device, void *program, const char *name, void **address,
                                    size_t *size);
-
-/* constructors.c. The image ends with a NUL. */
-ol_plugin_status_t cuda_construct(cuda_device_t *device, cuda_program_t *program, const char *image,
-                                  size_t size, bool compressed);
-ol_plugin_status_t cuda_destruct(cuda_device_t *device, const cuda_program_t *program);
 
 /* kernel.c */
 ol_plugin_status_t cuda_get_kernel(void *device, void *program, const char *name, void **kernel);

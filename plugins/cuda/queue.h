@@ -2,7 +2,7 @@
 #ifndef OLM_CUDA_QUEUE_H
 #define OLM_CUDA_QUEUE_H
 
-#include "device.h"
+#include "context.h"
 
 ol_plugin_status_t cuda_create_queue(void *device, void **queue);
 ol_plugin_status_t cuda_destroy_queue(void *device, void *queue);

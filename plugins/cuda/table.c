@@ -1,4 +1,5 @@
 /* The backend for NVIDIA GPUs. docs/backends/cuda.md describes it. */
+#include "device.h"
 #include "hold.h"
 #include "memory.h"
 #include "program.h"

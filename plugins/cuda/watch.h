@@ -2,7 +2,7 @@
 #ifndef OLM_CUDA_WATCH_H
 #define OLM_CUDA_WATCH_H
 
-#include "device.h"
+#include "context.h"
 
 void *cuda_watch_block(void *device, void *address, size_t size);
 void cuda_allow_access(void *device, void *watch, void *address, size_t size);
