@@ -8,6 +8,7 @@
  * another thread's call that waits for the held stream. */
 #include "hold.h"
 
+#include "graph.h"
 #include "queue.h"
 
 #include <errno.h>

@@ -142,33 +142,8 @@ ol_plugin_status_t cuda_get_stream(void *device, void *queue, void **native) {
   return OL_ERRC_SUCCESS;
 }
 
-static bool stream_is_capturing(CUstream stream) {
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  CUresult result = cu.StreamIsCapturing(stream, &status);
-  /* The legacy stream gives this error while a stream that it waits for is capturing. */
-  return result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
-         (result == CUDA_SUCCESS && status != CU_STREAM_CAPTURE_STATUS_NONE);
-}
-
-ol_plugin_status_t cuda_get_stream_id(void *device, void *native, uint64_t *id) {
-  unsigned long long found = 0;
-  /* Asking a capturing stream for its id would ruin the capture. */
-  CUresult result =
-      CUDA_CALL_RELAXED(device, stream_is_capturing(native) ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
-                                                            : cu.StreamGetId(native, &found));
-  if (result == CUDA_SUCCESS)
-    *id = found;
-  return cuda_check(result, "cuStreamGetId");
-}
-
-bool cuda_is_capturing(void *device, void *queue) {
-  if (!atomic_load_explicit(&((queue_t *)queue)->exposed, memory_order_relaxed))
-    return false;
-  cuda_scope_t scope;
-  bool capturing =
-      cuda_enter(device, &scope) == CUDA_SUCCESS && stream_is_capturing(cuda_queue_stream(queue));
-  cuda_leave(&scope);
-  return capturing;
+bool cuda_queue_is_exposed(const void *queue) {
+  return atomic_load_explicit(&((const queue_t *)queue)->exposed, memory_order_relaxed);
 }
 
 /* ---- Events ---- */

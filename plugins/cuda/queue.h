@@ -11,8 +11,6 @@ ol_plugin_status_t cuda_query_queue(void *device, void *queue, bool *idle);
 
 ol_plugin_status_t cuda_wrap_stream(void *device, void *native, void **queue);
 ol_plugin_status_t cuda_get_stream(void *device, void *queue, void **native);
-ol_plugin_status_t cuda_get_stream_id(void *device, void *native, uint64_t *id);
-bool cuda_is_capturing(void *device, void *queue);
 
 ol_plugin_status_t cuda_record_event(void *device, void *queue, bool timed, void **event);
 void cuda_release_event(void *device, void *event);
@@ -23,6 +21,8 @@ ol_plugin_status_t cuda_elapsed_time(void *device, void *start, void *end, float
 
 /* The stream through which the calling thread reaches a queue. */
 CUstream cuda_queue_stream(const void *queue);
+/* Whether the caller knows the queue's stream, and so may capture on it. */
+bool cuda_queue_is_exposed(const void *queue);
 
 /* Puts work on a stream. The device's context is current. */
 typedef CUresult (*cuda_work_t)(const cuda_device_t *device, CUstream stream, const void *work);

@@ -1,5 +1,6 @@
 /* The backend for NVIDIA GPUs. docs/backends/cuda.md describes it. */
 #include "device.h"
+#include "graph.h"
 #include "hold.h"
 #include "memory.h"
 #include "program.h"

@@ -1,5 +1,6 @@
 #include "transfer.h"
 
+#include "graph.h"
 #include "queue.h"
 
 #include <string.h>

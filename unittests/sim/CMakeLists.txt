@@ -1,4 +1,4 @@
-olmem_add_test(sim_engine NO_LIBOLMEM SOURCES engine_memory.c engine_streams.c machine.c
+olmem_add_test(sim_engine NO_LIBOLMEM SOURCES engine_graphs.c engine_memory.c engine_streams.c machine.c
                LIBRARIES olmem_sim_engine LABELS sim)
 
 olmem_add_test(sim_cases LABELS sim

@@ -5,13 +5,14 @@
 
 #include "machine.h"
 
-typedef enum operation_kind { CALL, RECORD, WAIT } operation_kind;
+typedef enum operation_kind { CALL, RECORD, WAIT, LAUNCH } operation_kind;
 
 typedef struct operation {
   struct operation *next;
   uint64_t ticket;
   operation_kind kind;
   olm_sim_event *event;
+  olm_sim_graph *graph;
   olm_sim_function function;
   max_align_t data[];
 } operation;
@@ -26,6 +27,8 @@ struct olm_sim_stream {
   uint32_t pins;
   olm_sim_pace pace;
   uint64_t demanded, stepped; /* the last tickets that a wait needs, and that a step allows */
+  olm_sim_graph *capture;     /* null unless it is capturing */
+  olm_sim_node last_node;
   bool faulted;
   bool closed; /* by its owner */
   bool has_thread, thread_is_done;
@@ -86,6 +89,12 @@ void olm_sim_event_complete_locked(olm_sim_event *event, olm_sim_status status);
 void olm_sim_event_demand_locked(olm_sim_event *event);
 olm_sim_status olm_sim_event_await_locked(olm_sim_event *event);
 void olm_sim_event_release_locked(olm_sim_event *event);
+
+/* Adds a node after `*last` and `other`, and makes it `*last`. */
+olm_sim_status olm_sim_graph_add(olm_sim_graph *graph, olm_sim_node *last, olm_sim_node other,
+                                 olm_sim_function function, const void *data, size_t size);
+/* Without the lock. */
+olm_sim_status olm_sim_graph_run(const olm_sim_graph *graph, olm_sim_machine *machine);
 
 /* Frees the closed streams that have finished. Their threads no longer need the lock. */
 void olm_sim_streams_reap(olm_sim_scheduler *scheduler);

@@ -19,6 +19,7 @@ typedef struct olm_sim_machine olm_sim_machine;
 typedef struct olm_sim_stream olm_sim_stream;
 typedef struct olm_sim_event olm_sim_event;
 typedef struct olm_sim_hold olm_sim_hold;
+typedef struct olm_sim_graph olm_sim_graph;
 
 typedef enum olm_sim_status {
   OLM_SIM_OK,
@@ -221,6 +222,29 @@ olm_sim_status olm_sim_hold_enqueue(olm_sim_stream *stream, olm_sim_hold **hold)
 olm_sim_status olm_sim_hold_await(olm_sim_hold *hold);
 /* Ends the hold's life, whether or not the stream has come to it. */
 void olm_sim_hold_release(olm_sim_hold *hold);
+
+/* ---- A graph is captured calls, copies and fills. It may outlive the machine. ---- */
+
+/* Names a node of a graph; 0 is none. */
+typedef size_t olm_sim_node;
+
+/* The caller holds one reference; each launch holds its own until it is over or dropped. */
+olm_sim_status olm_sim_graph_create(olm_sim_graph **graph);
+void olm_sim_graph_retain(olm_sim_graph *graph);
+void olm_sim_graph_release(olm_sim_graph *graph);
+/* Never 0 and never reused. */
+uint64_t olm_sim_graph_id(const olm_sim_graph *graph);
+/* Has `gone` called when the last reference goes. */
+olm_sim_status olm_sim_graph_watch(olm_sim_graph *graph, void (*gone)(void *), void *data);
+
+/* The stream's calls, copies and fills now go into the graph, until this is called with null. */
+void olm_sim_stream_capture(olm_sim_stream *stream, olm_sim_graph *graph);
+/* The node that a capturing stream's next one will follow. */
+olm_sim_node olm_sim_stream_last_node(olm_sim_stream *stream);
+/* Makes it follow another node of its graph as well. */
+olm_sim_status olm_sim_stream_follow_node(olm_sim_stream *stream, olm_sim_node node);
+/* Enqueues the whole of a graph whose capture is over, as one operation. */
+olm_sim_status olm_sim_stream_launch(olm_sim_stream *stream, olm_sim_graph *graph);
 
 #ifdef __cplusplus
 }

@@ -15,6 +15,15 @@ static bool stream_may_advance(const olm_sim_stream *stream) {
          (stream->pace == OLM_SIM_ON_DEMAND && ticket <= stream->demanded);
 }
 
+static void launch_run(olm_sim_stream *stream, olm_sim_graph *graph) {
+  bool is_dropped = stream_is_lost(stream);
+  unlock(stream->machine);
+  olm_sim_status status = is_dropped ? OLM_SIM_OK : olm_sim_graph_run(graph, stream->machine);
+  olm_sim_graph_release(graph);
+  lock(stream->machine);
+  stream->faulted |= status != OLM_SIM_OK;
+}
+
 static void operation_run(olm_sim_stream *stream, operation *op) {
   switch (op->kind) {
   case CALL:
@@ -33,6 +42,9 @@ static void operation_run(olm_sim_stream *stream, operation *op) {
     olm_sim_event_demand_locked(op->event);
     while (event_status(op->event) == OLM_SIM_PENDING && !stream_is_lost(stream))
       await_change(op->event);
+    break;
+  case LAUNCH:
+    launch_run(stream, op->graph);
     break;
   }
 }
@@ -159,6 +171,8 @@ static olm_sim_status stream_append(olm_sim_stream *stream, operation *op) {
   op->ticket = ++stream->machine->scheduler.last_ticket;
   if (op->event)
     op->event->references++;
+  if (op->graph)
+    olm_sim_graph_retain(op->graph);
   if (op->kind == RECORD) {
     op->event->source = stream;
     op->event->ticket = op->ticket;
@@ -191,7 +205,41 @@ static olm_sim_status stream_enqueue(olm_sim_stream *stream, const operation *he
 
 olm_sim_status olm_sim_stream_call(olm_sim_stream *stream, olm_sim_function function,
                                    const void *data, size_t size) {
+  lock(stream->machine);
+  bool is_captured = stream->capture != NULL;
+  olm_sim_status status =
+      is_captured ? olm_sim_graph_add(stream->capture, &stream->last_node, 0, function, data, size)
+                  : OLM_SIM_OK;
+  unlock(stream->machine);
+  if (is_captured)
+    return status;
   return stream_enqueue(stream, &(operation){.kind = CALL, .function = function}, data, size);
+}
+
+olm_sim_status olm_sim_stream_launch(olm_sim_stream *stream, olm_sim_graph *graph) {
+  return stream_enqueue(stream, &(operation){.kind = LAUNCH, .graph = graph}, NULL, 0);
+}
+
+void olm_sim_stream_capture(olm_sim_stream *stream, olm_sim_graph *graph) {
+  lock(stream->machine);
+  stream->capture = graph;
+  stream->last_node = 0;
+  unlock(stream->machine);
+}
+
+olm_sim_node olm_sim_stream_last_node(olm_sim_stream *stream) {
+  lock(stream->machine);
+  olm_sim_node node = stream->last_node;
+  unlock(stream->machine);
+  return node;
+}
+
+olm_sim_status olm_sim_stream_follow_node(olm_sim_stream *stream, olm_sim_node node) {
+  lock(stream->machine);
+  olm_sim_status status =
+      olm_sim_graph_add(stream->capture, &stream->last_node, node, NULL, NULL, 0);
+  unlock(stream->machine);
+  return status;
 }
 
 olm_sim_status olm_sim_stream_record(olm_sim_stream *stream, olm_sim_event *event) {

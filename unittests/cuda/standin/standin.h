@@ -11,6 +11,10 @@
 #undef cuEventElapsedTime
 CUresult cuMemPrefetchAsync(CUdeviceptr address, size_t size, CUdevice target, CUstream handle);
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
+CUresult cuStreamGetCaptureInfo_v2(CUstream hStream, CUstreamCaptureStatus *captureStatus_out,
+                                   cuuint64_t *id_out, CUgraph *graph_out,
+                                   const CUgraphNode **dependencies_out,
+                                   size_t *numDependencies_out);
 #if CUDA_VERSION < 12040
 CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
                             size_t *paramSize);
@@ -81,11 +85,14 @@ enum { MAX_JOB_BYTES = 256 };
 /* With `blocks` it also waits for the job, and so cannot be captured. */
 CUresult stream_submit(CUstream handle, job_function function, const void *data, size_t size,
                        bool blocks);
-CUresult check_unsafe_call(void);
 void close_implicit_streams(CUcontext context);
 /* Polls until the word has reached the value, the time is up or the device is lost. */
 void await_word(CUcontext context, const _Atomic uint32_t *word, uint32_t value,
                 uint64_t nanoseconds);
+
+/* ---- capture.c ---- */
+
+CUresult check_unsafe_call(void);
 
 /* ---- memory.c ---- */
 

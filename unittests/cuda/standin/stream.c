@@ -1,5 +1,5 @@
-/* Streams, events, callbacks and graph capture. Captured work is dropped: no graph is replayed. */
-#include "standin.h"
+/* Streams, events and callbacks. */
+#include "streams.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -7,46 +7,12 @@
 
 enum { MAX_STREAMS = 4096 };
 
-typedef enum stream_kind { FREE_SLOT, NON_BLOCKING, BLOCKING, PER_THREAD, LEGACY } stream_kind_t;
-
-struct CUstream_st {
-  stream_kind_t kind;
-  CUcontext context;
-  olm_sim_stream *engine;
-  uint64_t thread; /* the owner of a per-thread stream */
-  CUstreamCaptureStatus capture;
-  CUstreamCaptureMode capture_mode;
-  uint64_t capturing_thread;
-};
-
-struct CUevent_st {
-  CUcontext context;
-  bool timed;
-  olm_sim_event *latest; /* null until recorded */
-  CUstream captured_on;
-};
-
-/* Guards every stream and event. It is never held while waiting. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+pthread_mutex_t stream_lock = PTHREAD_MUTEX_INITIALIZER;
 /* The first free slot is always the next one used, so handles are recycled at once. */
-static struct CUstream_st streams[MAX_STREAMS];
-static size_t slots_used;
+struct CUstream_st streams[MAX_STREAMS];
+size_t slots_used;
 
-static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
-
-#define FOR_EACH_STREAM(name)                                                                      \
-  for (struct CUstream_st * (name) = streams; (name) < streams + slots_used; (name)++)
-
-static void unlock(pthread_mutex_t *const *mutex) {
-  pthread_mutex_unlock(*mutex);
-}
-
-/* Holds the lock until the block ends. */
-#define LOCK_BLOCK()                                                                               \
-  __attribute__((cleanup(unlock), unused)) pthread_mutex_t *const held =                           \
-      (pthread_mutex_lock(&lock), &lock)
-
-static uint64_t this_thread(void) {
+uint64_t this_thread(void) {
   static atomic_uint last;
   static _Thread_local uint64_t serial;
   return serial ? serial : (serial = ++last);
@@ -69,11 +35,12 @@ static CUresult open_stream(stream_kind_t kind, CUstream *stream) {
 }
 
 static void close_stream(CUstream stream) {
+  abandon_capture(stream);
   olm_sim_stream_destroy(stream->engine);
   *stream = (struct CUstream_st){.kind = FREE_SLOT};
 }
 
-static CUresult find_stream(CUstream handle, CUstream *stream) {
+CUresult find_stream(CUstream handle, CUstream *stream) {
   if (handle && handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD) {
     if (handle < streams || handle >= streams + MAX_STREAMS || handle->kind == FREE_SLOT)
       crash("a destroyed or invented stream handle was used");
@@ -97,12 +64,7 @@ static bool are_linked(CUstream a, CUstream b) {
          (a->kind == LEGACY) != (b->kind == LEGACY);
 }
 
-static CUresult invalidate(CUstream stream, CUresult result) {
-  stream->capture = CU_STREAM_CAPTURE_STATUS_INVALIDATED;
-  return result;
-}
-
-static CUstream linked_capture(CUstream stream) {
+CUstream linked_capture(CUstream stream) {
   if (stream->kind == LEGACY) {
     FOR_EACH_STREAM(other) {
       if (other->capture && are_linked(stream, other))
@@ -112,8 +74,7 @@ static CUstream linked_capture(CUstream stream) {
   return NULL;
 }
 
-/* Finds a stream of the current context for an operation that is `capturable` or not. */
-static CUresult use_stream(CUstream handle, bool capturable, CUstream *stream) {
+CUresult use_stream(CUstream handle, bool capturable, CUstream *stream) {
   TRY(find_stream(handle, stream));
   if ((*stream)->context != current_context())
     return CUDA_ERROR_INVALID_HANDLE;
@@ -122,7 +83,7 @@ static CUresult use_stream(CUstream handle, bool capturable, CUstream *stream) {
     return invalidate(capturing, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
   if ((*stream)->capture && !capturable)
     return invalidate(*stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-  return (*stream)->capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED
+  return (*stream)->capture && (*stream)->capture->is_invalidated
              ? CUDA_ERROR_STREAM_CAPTURE_INVALIDATED
              : CUDA_SUCCESS;
 }
@@ -135,8 +96,7 @@ static olm_sim_event *mark(CUstream stream) {
   return event;
 }
 
-/* Comes before each operation. */
-static void follow_linked_streams(CUstream stream) {
+void follow_linked_streams(CUstream stream) {
   if (stream->kind == NON_BLOCKING)
     return;
   FOR_EACH_STREAM(other) {
@@ -171,12 +131,11 @@ static CUresult enqueue(CUstream handle, job_t job, const void *data, size_t siz
   LOCK_BLOCK();
   CUstream stream;
   TRY(use_stream(handle, capturable, &stream));
-  if (stream->capture)
-    return CUDA_SUCCESS;
   job.context = stream->context;
   if (size > 0)
     memcpy(job.data, data, size);
-  follow_linked_streams(stream);
+  if (!stream->capture)
+    follow_linked_streams(stream);
   return result_of(olm_sim_stream_call(stream->engine, run_job, &job, sizeof job));
 }
 
@@ -316,7 +275,7 @@ CUresult cuStreamGetCtx(CUstream hStream, CUcontext *pctx) {
 }
 
 CUresult cuStreamGetId(CUstream hStream, unsigned long long *streamId) {
-  BEGIN(IN_CONTEXT | UNSAFE);
+  BEGIN(IN_CONTEXT);
   LOCK_BLOCK();
   CUstream stream;
   TRY(find_stream(hStream, &stream));
@@ -338,74 +297,6 @@ CUresult cuCtxSynchronize(void) {
   }
   olm_sim_device_drain(machine, context->device);
   return context->sticky_error;
-}
-
-/* ---- Capture ---- */
-
-CUresult check_unsafe_call(void) {
-  if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
-    return CUDA_SUCCESS;
-  LOCK_BLOCK();
-  FOR_EACH_STREAM(stream) {
-    if (!stream->capture || stream->capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED)
-      continue;
-    bool both_global = thread_mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
-                       stream->capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
-    if (both_global || stream->capturing_thread == this_thread())
-      return invalidate(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-  }
-  return CUDA_SUCCESS;
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
-  BEGIN(ANY_TIME);
-  CUstreamCaptureMode previous = thread_mode;
-  thread_mode = *mode;
-  *mode = previous;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamBeginCapture(CUstream hStream, CUstreamCaptureMode mode) {
-  BEGIN(USUAL);
-  LOCK_BLOCK();
-  CUstream stream;
-  TRY(use_stream(hStream, false, &stream));
-  if (stream->kind == LEGACY)
-    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-  stream->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
-  stream->capture_mode = mode;
-  stream->capturing_thread = this_thread();
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamEndCapture(CUstream hStream, CUgraph *phGraph) {
-  BEGIN(USUAL);
-  LOCK_BLOCK();
-  CUstream stream;
-  TRY(find_stream(hStream, &stream));
-  if (!stream->capture)
-    return CUDA_ERROR_ILLEGAL_STATE;
-  bool valid = stream->capture == CU_STREAM_CAPTURE_STATUS_ACTIVE;
-  stream->capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  *phGraph = valid ? (CUgraph)stream : NULL;
-  return valid ? CUDA_SUCCESS : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-}
-
-CUresult cuGraphDestroy(CUgraph hGraph) {
-  BEGIN(USUAL);
-  REQUIRE(hGraph);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamIsCapturing(CUstream hStream, CUstreamCaptureStatus *captureStatus) {
-  BEGIN(IN_CONTEXT);
-  LOCK_BLOCK();
-  CUstream stream;
-  TRY(find_stream(hStream, &stream));
-  if (linked_capture(stream))
-    return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
-  *captureStatus = stream->capture;
-  return CUDA_SUCCESS;
 }
 
 /* ---- Events ---- */
@@ -438,7 +329,8 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
   TRY(use_stream(hStream, true, &stream));
   if (hEvent->context != stream->context)
     return CUDA_ERROR_INVALID_HANDLE;
-  hEvent->captured_on = stream->capture ? stream : NULL;
+  hEvent->capture_id = stream->capture ? olm_sim_graph_id(stream->capture->graph) : 0;
+  hEvent->node = olm_sim_stream_last_node(stream->engine);
   if (stream->capture)
     return CUDA_SUCCESS;
   if (hEvent->latest)
@@ -448,23 +340,14 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
   return CUDA_SUCCESS;
 }
 
-/* The lock is held. */
-static CUresult check_not_captured(CUevent event) {
-  if (event->captured_on && event->captured_on->capture)
-    return invalidate(event->captured_on, CUDA_ERROR_CAPTURED_EVENT);
-  return event->captured_on ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
-}
-
 CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags) {
   BEGIN(USUAL);
   REQUIRE(Flags == 0);
   LOCK_BLOCK();
   CUstream stream;
   TRY(use_stream(hStream, true, &stream));
-  if (stream->capture)
-    return hEvent->captured_on == stream ? CUDA_SUCCESS
-                                         : invalidate(stream, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
-  TRY(check_not_captured(hEvent));
+  if (stream->capture || hEvent->capture_id)
+    return wait_in_capture(stream, hEvent);
   follow_linked_streams(stream);
   return hEvent->latest ? result_of(olm_sim_stream_wait(stream->engine, hEvent->latest))
                         : CUDA_SUCCESS;
