@@ -1,4 +1,5 @@
-/* The allocate and deallocate statements, and device variables that need neither. */
+#include "allocate.h"
+
 #include "array.h"
 #include "section.h"
 
@@ -10,7 +11,7 @@ static _Thread_local ol_result_t last_failure;
 
 static void *allocate_in(olm_slot_t slot, size_t size, const int64_t *stream) {
   void *block = NULL;
-  last_failure = olm_block_allocate(slot, size, stream, &block);
+  last_failure = olm_fortran_block_allocate(slot, size, stream, &block);
   return block;
 }
 
@@ -27,12 +28,12 @@ static void *allocate_managed(size_t size, int64_t *stream) {
 }
 
 static void release(void *block) {
-  olm_fortran_check((olm_place_t){NULL, 0}, olm_block_release(block));
+  olm_fortran_check((olm_location_t){NULL, 0}, olm_fortran_block_release(block));
 }
 
 /* With pinned=, a pinned array may have been given ordinary memory. */
 static void release_pinned(void *block) {
-  if (olm_block_base(block))
+  if (olm_fortran_block_base(block))
     release(block);
   else
     free(block);
@@ -49,38 +50,39 @@ OLM_EXPORT void CUF(RegisterAllocator)(void) {
 /* Default initialisation */
 
 /* Gives the value of a new element, over a background that shows in the bytes that have none. */
-static void make_element(const CFI_cdesc_t *array, char *value, int background, olm_place_t place) {
+static void make_element(const CFI_cdesc_t *array, char *value, int background,
+                         olm_location_t location) {
   const void *type = olm_derived_type_of(array);
   olm_descriptor_t scalar = {0};
   memcpy(scalar.bytes, array, sizeof *array);
   memcpy(scalar.bytes + sizeof *array, &type, sizeof type);
   scalar.array.rank = 0;
   scalar.array.base_addr = memset(value, background, array->elem_len);
-  __real__FortranAInitialize(&scalar.array, place.file, place.line);
+  __real__FortranAInitialize(&scalar.array, location.file, location.line);
 }
 
 /* flang would write each component of each element from the CPU. This makes one, and fills. */
-static void initialise_on_device(const CFI_cdesc_t *array, olm_place_t place) {
+static void initialise_on_device(const CFI_cdesc_t *array, olm_location_t location) {
   size_t size = array->elem_len;
   char *values = malloc(2 * size + 1);
   if (!values)
-    olm_fortran_stop(place, "no host memory is left to initialise an element in");
-  make_element(array, values, 0, place);
-  make_element(array, values + size, 0xff, place);
+    olm_fortran_stop(location, "no host memory is left to initialise an element in");
+  make_element(array, values, 0, location);
+  make_element(array, values + size, 0xff, location);
   bool has_default = false;
   for (size_t i = 0; i < size; i++)
     has_default |= values[i] == values[size + i];
   if (has_default) {
     olm_section_t target = olm_section_of(array, true);
     olm_section_t value = {.first = values, .device = olm_fortran()->host, .element_size = size};
-    olm_fortran_check(place, olm_section_assign(&target, &value, 0));
+    olm_fortran_check(location, olm_section_assign(&target, &value, 0));
   }
   free(values);
 }
 
 OLM_EXPORT void __wrap__FortranAInitialize(const CFI_cdesc_t *array, const char *file, int line) {
-  if (olm_derived_type_of(array) && olm_block_is_on_device(array->base_addr))
-    initialise_on_device(array, (olm_place_t){file, line});
+  if (olm_derived_type_of(array) && olm_fortran_block_is_on_device(array->base_addr))
+    initialise_on_device(array, (olm_location_t){file, line});
   else
     __real__FortranAInitialize(array, file, line);
 }
@@ -88,7 +90,7 @@ OLM_EXPORT void __wrap__FortranAInitialize(const CFI_cdesc_t *array, const char 
 /* Statements */
 
 typedef struct statement {
-  olm_place_t place;
+  olm_location_t location;
   int64_t *stream;
   bool *pinned;
   bool has_stat;
@@ -97,7 +99,7 @@ typedef struct statement {
 
 static int report(const statement_t *statement, int stat, const char *message) {
   if (!statement->has_stat)
-    olm_fortran_stop(statement->place, "%s", message);
+    olm_fortran_stop(statement->location, "%s", message);
   const CFI_cdesc_t *errmsg = statement->errmsg;
   if (errmsg && errmsg->base_addr) {
     memset(errmsg->base_addr, ' ', errmsg->elem_len);
@@ -115,26 +117,27 @@ static int get_storage(CFI_cdesc_t *array, olm_slot_t slot, const statement_t *s
   array->attribute = CFI_attribute_allocatable;
   array->extra = 0;
   olm_set_slot(array, slot);
-  int stat = _FortranAAllocatableAllocate(array, statement->stream, true, NULL,
-                                          statement->place.file, statement->place.line, memcpy);
+  int stat =
+      _FortranAAllocatableAllocate(array, statement->stream, true, NULL, statement->location.file,
+                                   statement->location.line, memcpy);
   array->attribute = attribute;
   array->extra = extra;
   return stat;
 }
 
 static int allocate(CFI_cdesc_t *array, const statement_t *statement) {
-  olm_place_t place = statement->place;
+  olm_location_t location = statement->location;
   olm_slot_t slot = olm_slot_of(array);
   bool is_pointer = array->attribute == CFI_attribute_pointer;
   if (statement->pinned)
     *statement->pinned = false;
   if (slot == OLM_SLOT_MALLOC && is_pointer)
-    return _FortranAPointerAllocate(array, statement->has_stat, statement->errmsg, place.file,
-                                    place.line, memcpy);
+    return _FortranAPointerAllocate(array, statement->has_stat, statement->errmsg, location.file,
+                                    location.line, memcpy);
   /* An array that is allocated already gets flang's own error. */
   if (slot == OLM_SLOT_MALLOC || (array->base_addr && !is_pointer))
     return _FortranAAllocatableAllocate(array, NULL, statement->has_stat, statement->errmsg,
-                                        place.file, place.line, memcpy);
+                                        location.file, location.line, memcpy);
 
   last_failure = OL_SUCCESS;
   int stat = get_storage(array, slot, statement);
@@ -145,12 +148,12 @@ static int allocate(CFI_cdesc_t *array, const statement_t *statement) {
   }
   if (stat != CFI_SUCCESS)
     return report(statement, stat, last_failure ? last_failure->Details : "allocation failed");
-  __wrap__FortranAInitialize(array, place.file, place.line);
+  __wrap__FortranAInitialize(array, location.file, location.line);
   return CFI_SUCCESS;
 }
 
-void olm_array_allocate(CFI_cdesc_t *array, olm_place_t place) {
-  allocate(array, &(statement_t){.place = place});
+void olm_array_allocate(CFI_cdesc_t *array, olm_location_t location) {
+  allocate(array, &(statement_t){.location = location});
 }
 
 OLM_EXPORT int CUF(AllocatableAllocate)(CFI_cdesc_t *array, int64_t *stream, bool *pinned,
@@ -168,10 +171,11 @@ OLM_EXPORT int CUF(AllocatableAllocateSource)(CFI_cdesc_t *array, const CFI_cdes
   if (stat != CFI_SUCCESS)
     return stat;
   /* Between memories that the CPU can reach, flang copies allocatable components too. */
-  if (olm_derived_type_of(array) && !source_on_device && !olm_block_is_on_device(array->base_addr))
+  if (olm_derived_type_of(array) && !source_on_device &&
+      !olm_fortran_block_is_on_device(array->base_addr))
     _FortranAAssignTemporary(array, source, file, line);
   else
-    olm_array_assign(array, false, source, source_on_device, (olm_place_t){file, line});
+    olm_array_assign(array, false, source, source_on_device, (olm_location_t){file, line});
   return CFI_SUCCESS;
 }
 
@@ -188,7 +192,7 @@ static bool is_whole_block(const CFI_cdesc_t *array) {
   for (int d = 0; d < array->rank; d++)
     size *= array->dim[d].extent > 0 ? (size_t)array->dim[d].extent : 0;
   size_t allocated = 0;
-  return olm_block_base(array->base_addr) == array->base_addr &&
+  return olm_fortran_block_base(array->base_addr) == array->base_addr &&
          !olGetMemInfo(array->base_addr, OL_MEM_INFO_SIZE, sizeof allocated, &allocated) &&
          allocated == (size ? size : 1);
 }
@@ -201,7 +205,7 @@ OLM_EXPORT int CUF(AllocatableDeallocate)(CFI_cdesc_t *array, bool has_stat,
   if (!array->base_addr)
     return _FortranAPointerDeallocate(array, has_stat, errmsg, file, line);
   if (!is_whole_block(array))
-    return report(&(statement_t){.place = {file, line}, .has_stat = has_stat, .errmsg = errmsg},
+    return report(&(statement_t){.location = {file, line}, .has_stat = has_stat, .errmsg = errmsg},
                   OLM_STAT_BAD_POINTER, "the pointer is not associated with a whole allocation");
   /* Pointer assignment can lose the slot. Any but malloc's frees a block of any kind. */
   olm_set_slot(array, OLM_SLOT_DEVICE);
@@ -214,8 +218,8 @@ OLM_EXPORT int CUF(AllocatableDeallocate)(CFI_cdesc_t *array, bool has_stat,
 OLM_EXPORT __typeof__(CUF(AllocatableDeallocate)) __wrap__FortranAAllocatableDeallocate
     __attribute__((alias("_FortranACUFAllocatableDeallocate")));
 
-void olm_array_deallocate(CFI_cdesc_t *array, olm_place_t place) {
-  CUF(AllocatableDeallocate)(array, false, NULL, place.file, place.line);
+void olm_array_deallocate(CFI_cdesc_t *array, olm_location_t location) {
+  CUF(AllocatableDeallocate)(array, false, NULL, location.file, location.line);
 }
 
 /* Local variables of fixed or automatic size */
@@ -224,15 +228,15 @@ OLM_EXPORT void *CUF(MemAlloc)(size_t size, unsigned kind, const char *file, int
   /* The compiler numbers these differently from the slots. */
   static const olm_slot_t slots[] = {OLM_SLOT_DEVICE, OLM_SLOT_MANAGED, OLM_SLOT_UNIFIED,
                                      OLM_SLOT_PINNED};
-  olm_place_t place = {file, line};
+  olm_location_t location = {file, line};
   if (kind >= sizeof slots / sizeof *slots)
-    olm_fortran_stop(place, "%u is no kind of memory", kind);
+    olm_fortran_stop(location, "%u is no kind of memory", kind);
   void *block = NULL;
-  olm_fortran_check(place, olm_block_allocate(slots[kind], size, NULL, &block));
+  olm_fortran_check(location, olm_fortran_block_allocate(slots[kind], size, NULL, &block));
   return block;
 }
 
 OLM_EXPORT void CUF(MemFree)(void *block, unsigned kind, const char *file, int line) {
   (void)kind;
-  olm_fortran_check((olm_place_t){file, line}, olm_block_release(block));
+  olm_fortran_check((olm_location_t){file, line}, olm_fortran_block_release(block));
 }

@@ -5,12 +5,12 @@
 
 #include "device.h"
 
-/* The bounds are already in the descriptor. */
-void olm_array_allocate(CFI_cdesc_t *array, olm_place_t place);
-void olm_array_deallocate(CFI_cdesc_t *array, olm_place_t place);
+bool olm_arrays_conform(const CFI_cdesc_t *a, const CFI_cdesc_t *b);
+void olm_array_require_allocated(const CFI_cdesc_t *array, const char *side,
+                                 olm_location_t location);
 
 /* Never reallocates. The flags say which sides the compiler calls a device's. */
 void olm_array_assign(const CFI_cdesc_t *to, bool to_device, const CFI_cdesc_t *from,
-                      bool from_device, olm_place_t place);
+                      bool from_device, olm_location_t location);
 
 #endif

@@ -40,9 +40,9 @@ static void add_page(size_t grains) {
 }
 
 OLM_EXPORT CFI_cdesc_t *CUF(AllocDescriptor)(size_t size, const char *file, int line) {
-  olm_place_t place = {file, line};
+  olm_location_t location = {file, line};
   if (size == 0 || size > LARGEST)
-    olm_fortran_stop(place, "a descriptor cannot have %zu bytes", size);
+    olm_fortran_stop(location, "a descriptor cannot have %zu bytes", size);
   size_t grains = (size + GRAIN - 1) / GRAIN;
   pthread_mutex_lock(&lock);
   if (!spares[grains])
@@ -52,7 +52,7 @@ OLM_EXPORT CFI_cdesc_t *CUF(AllocDescriptor)(size_t size, const char *file, int 
     spares[grains] = spare->next;
   pthread_mutex_unlock(&lock);
   if (!spare)
-    olm_fortran_stop(place, "no host memory is left for a descriptor");
+    olm_fortran_stop(location, "no host memory is left for a descriptor");
   return (CFI_cdesc_t *)spare;
 }
 
@@ -80,5 +80,5 @@ OLM_EXPORT void CUF(SyncGlobalDescriptor)(void *descriptor, const char *file, in
 
 OLM_EXPORT void CUF(DescriptorCheckSection)(const CFI_cdesc_t *array, const char *file, int line) {
   if (array && array->rank > 0 && !CFI_is_contiguous(array))
-    olm_fortran_stop((olm_place_t){file, line}, "a device array argument is not contiguous");
+    olm_fortran_stop((olm_location_t){file, line}, "a device array argument is not contiguous");
 }

@@ -13,9 +13,9 @@
 static olm_fortran_t runtime;
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 
-static const olm_place_t nowhere = {NULL, 0};
+static const olm_location_t nowhere = {NULL, 0};
 
-void olm_fortran_stop(olm_place_t place, const char *format, ...) {
+void olm_fortran_stop(olm_location_t location, const char *format, ...) {
   char message[512];
   va_list arguments;
   va_start(arguments, format);
@@ -30,12 +30,12 @@ void olm_fortran_stop(olm_place_t place, const char *format, ...) {
     escaped[length++] = *at;
   }
   escaped[length] = '\0';
-  _FortranAReportFatalUserError(escaped, place.file, place.line);
+  _FortranAReportFatalUserError(escaped, location.file, location.line);
 }
 
-void olm_fortran_check(olm_place_t place, ol_result_t result) {
+void olm_fortran_check(olm_location_t location, ol_result_t result) {
   if (result)
-    olm_fortran_stop(place, "%s", result->Details);
+    olm_fortran_stop(location, "%s", result->Details);
 }
 
 /* GPUs are listed first, then simulated devices, and the host last. */
@@ -94,7 +94,8 @@ static ol_result_t allocate_labelled(ol_alloc_type_t kind, size_t size, void *la
   return OL_SUCCESS;
 }
 
-ol_result_t olm_block_allocate(olm_slot_t slot, size_t size, const int64_t *stream, void **block) {
+ol_result_t olm_fortran_block_allocate(olm_slot_t slot, size_t size, const int64_t *stream,
+                                       void **block) {
   ol_device_handle_t device = olm_fortran()->device;
   ol_alloc_type_t kind = kind_of(slot);
   size = size ? size : 1;
@@ -115,7 +116,7 @@ static ol_queue_handle_t queue_of(const void *address) {
   return olMemGetQueue(address, &queue) == OL_SUCCESS ? queue : NULL;
 }
 
-ol_result_t olm_block_release(void *block) {
+ol_result_t olm_fortran_block_release(void *block) {
   ol_queue_handle_t queue = queue_of(block);
   if (queue)
     return olMemFreeAsync(queue, block);
@@ -127,12 +128,12 @@ ol_result_t olm_block_release(void *block) {
   return olMemFree(block);
 }
 
-void *olm_block_base(const void *address) {
+void *olm_fortran_block_base(const void *address) {
   void *base = NULL;
   return olGetMemInfo(address, OL_MEM_INFO_BASE, sizeof base, &base) == OL_SUCCESS ? base : NULL;
 }
 
-bool olm_block_is_on_device(const void *address) {
+bool olm_fortran_block_is_on_device(const void *address) {
   ol_alloc_type_t kind = OL_ALLOC_TYPE_HOST;
   return olGetMemInfo(address, OL_MEM_INFO_TYPE, sizeof kind, &kind) == OL_SUCCESS &&
          kind == OL_ALLOC_TYPE_DEVICE;
@@ -153,7 +154,7 @@ OLM_EXPORT void *CUF(GetAssociatedStream)(void *address) {
   ol_queue_handle_t queue = queue_of(address);
   if (queue)
     return olGetQueueNative(queue, &native) == OL_SUCCESS ? native : NULL;
-  return olm_label_find(olm_block_base(address));
+  return olm_label_find(olm_fortran_block_base(address));
 }
 
 /* The query has had two names, and bind(c) interfaces give them with and without flang's prefix. */

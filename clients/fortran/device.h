@@ -7,10 +7,10 @@
 #include <olmem/olmem.h>
 
 /* The statement being run. */
-typedef struct olm_place {
+typedef struct olm_location {
   const char *file;
   int line;
-} olm_place_t;
+} olm_location_t;
 
 typedef struct olm_fortran {
   ol_device_handle_t device;
@@ -24,17 +24,18 @@ typedef struct olm_fortran {
 const olm_fortran_t *olm_fortran(void);
 
 /* Ends the program as flang's runtime does: for errors that a statement has no way to return. */
-_Noreturn void olm_fortran_stop(olm_place_t place, const char *format, ...)
+_Noreturn void olm_fortran_stop(olm_location_t location, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-void olm_fortran_check(olm_place_t place, ol_result_t result);
+void olm_fortran_check(olm_location_t location, ol_result_t result);
 
-ol_result_t olm_block_allocate(olm_slot_t slot, size_t size, const int64_t *stream, void **block);
-ol_result_t olm_block_release(void *block);
+ol_result_t olm_fortran_block_allocate(olm_slot_t slot, size_t size, const int64_t *stream,
+                                       void **block);
+ol_result_t olm_fortran_block_release(void *block);
 
 /* The start of the block around an address, or null if there is none. */
-void *olm_block_base(const void *address);
+void *olm_fortran_block_base(const void *address);
 /* Whether an address lies in a block that the CPU must not touch. */
-bool olm_block_is_on_device(const void *address);
+bool olm_fortran_block_is_on_device(const void *address);
 
 /* Waits for the default stream, as a blocking copy in CUDA does. */
 ol_result_t olm_wait_for_default_stream(void);

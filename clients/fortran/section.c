@@ -14,7 +14,7 @@ ol_device_handle_t olm_device_holding(const void *address, bool device_side) {
   /* Static device variables lie in the program's image. Any other address that is not a block's
    * is device memory that another allocator gave. */
   Dl_info image;
-  bool is_static = !olm_block_base(address) && dladdr(address, &image);
+  bool is_static = !olm_fortran_block_base(address) && dladdr(address, &image);
   return is_static ? runtime->host : runtime->device;
 }
 
@@ -129,7 +129,7 @@ static ol_result_t copy_directly(const olm_section_t *to, const olm_section_t *f
 
 static ol_result_t fill(const olm_section_t *to, const void *element) {
   /* Only a queue can tell olmem which device another allocator's memory is on. */
-  bool is_foreign = to->device != olm_fortran()->host && !olm_block_base(to->first);
+  bool is_foreign = to->device != olm_fortran()->host && !olm_fortran_block_base(to->first);
   ol_queue_handle_t queue = is_foreign ? olm_fortran()->default_stream : NULL;
   plan_t plan = make_plan(to, to);
   ol_result_t error = OL_SUCCESS;

@@ -5,12 +5,23 @@
 
 typedef enum __attribute__((packed)) olm_lock_rank {
   OLM_RANK_INIT = 1,
+  OLM_RANK_REGISTRATIONS,
+  OLM_RANK_RECORD,
+  OLM_RANK_CHECK,
+  OLM_RANK_SYMBOLS,
+  OLM_RANK_BORROWED_STREAMS,
+  OLM_RANK_QUEUE_LIST,
+  OLM_RANK_QUEUE_TASKS,
 
   /* memory/ */
   OLM_RANK_MEMORY,
 
   /* timeline/ */
   OLM_RANK_TIMELINE,
+
+  /* threads/ */
+  OLM_RANK_WORKER,
+  OLM_RANK_THREAD_POOL,
 
   /* Leaves: nothing is taken under them. */
   OLM_RANK_LEAF,

@@ -1,6 +1,7 @@
 #include "debug/check.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "debug/checked.h"
 #include "timeline/timeline_state.h"
 
@@ -17,9 +18,9 @@ typedef struct live {
   uint64_t blocks;
 } live_t;
 
-/* Guards all of checking mode. It comes before the manager's locks, and is held across copies of
+/* Guards all of checking mode. It is held across copies of
  * guards but never while waiting for a queue. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static olm_mutex_t lock = OLM_MUTEX_INIT(OLM_RANK_CHECK);
 static live_t live[OLM_MAX_DEVICES][OL_ALLOC_TYPE_LAST];
 
 static live_t *live_of(const olm_guarded_t *memory) {
@@ -34,10 +35,10 @@ static bool is_out_of_memory(ol_result_t result) {
  * whether more such blocks are to come. It polls, as the caller may be holding some queues. */
 static bool make_room(const olm_ask_t *ask, uint64_t serial) {
   for (;;) {
-    pthread_mutex_lock(&lock);
+    olm_mutex_lock(&lock);
     bool released = olm_quarantine_empty(NULL, ask->type);
     bool expected = olm_quarantine_expects(ask->device, ask->type, serial);
-    pthread_mutex_unlock(&lock);
+    olm_mutex_unlock(&lock);
     if (released || !expected)
       return expected;
     nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
@@ -46,10 +47,10 @@ static bool make_room(const olm_ask_t *ask, uint64_t serial) {
 
 /* Whether other threads have freed blocks since `serial`, and the live ones leave room. */
 static bool was_outrun(const olm_ask_t *ask, uint64_t serial) {
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   bool freed = olm_quarantine_now() != serial;
   size_t needed = live[ask->device->index][ask->type].bytes + ask->size;
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   return freed && olm_memory_could_hold(ask->device, ask->type, needed);
 }
 
@@ -59,9 +60,9 @@ static ol_result_t obtain(const olm_ask_t *ask, void **out) {
     return error;
   int64_t deadline = olm_seconds_now() + OLM_CONTEST_SECONDS;
   for (int rounds = 0; rounds < RECOVERY_ROUNDS && is_out_of_memory(error);) {
-    pthread_mutex_lock(&lock);
+    olm_mutex_lock(&lock);
     uint64_t serial = olm_quarantine_now();
-    pthread_mutex_unlock(&lock);
+    olm_mutex_unlock(&lock);
     for (bool more = true; more && is_out_of_memory(error);) {
       more = make_room(ask, serial);
       error = olm_ask_manager(ask, out);
@@ -78,15 +79,15 @@ static ol_result_t explain_shortage(const olm_ask_t *ask, ol_result_t error) {
                    ask->size, stats.LiveBytes, error->Details);
 }
 
-static ol_result_t enrol(olm_checked_t *block) {
-  pthread_mutex_lock(&lock);
+static ol_result_t track(olm_checked_t *block) {
+  olm_mutex_lock(&lock);
   ol_result_t error = olm_guards_raise(&block->memory);
   if (!error) {
     olm_hash_insert(&olm_checked_blocks, &block->entry, (uintptr_t)block->allocation);
     live_of(&block->memory)->bytes += block->memory.size;
     live_of(&block->memory)->blocks++;
   }
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   return error;
 }
 
@@ -107,7 +108,7 @@ ol_result_t olm_check_alloc(const olm_ask_t *ask, const olm_site_t *site, void *
   }
   char *base = (char *)block->allocation + block->memory.front;
   block->memory.base = base;
-  error = enrol(block);
+  error = track(block);
   if (error) {
     olm_memory_free_unused(block->allocation);
     olm_free(block);
@@ -117,8 +118,9 @@ ol_result_t olm_check_alloc(const olm_ask_t *ask, const olm_site_t *site, void *
   return OL_SUCCESS;
 }
 
-/* Needs the lock. The block, live or freed, among whose caller's bytes the address lies. */
+/* The block, live or freed, among whose caller's bytes the address lies. */
 static olm_checked_t *find(const void *address, olm_block_info_t *info) {
+  OLM_ASSERT_HELD(&lock);
   if (!olm_memory_find(address, info))
     return NULL;
   olm_checked_t *block = (olm_checked_t *)olm_hash_find(&olm_checked_blocks, (uintptr_t)info->base);
@@ -130,10 +132,10 @@ static olm_checked_t *find(const void *address, olm_block_info_t *info) {
 }
 
 bool olm_check_find(const void *address, olm_block_info_t *info) {
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   const olm_checked_t *block = find(address, info);
   bool found = block && !block->freed;
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   return found;
 }
 
@@ -159,38 +161,38 @@ static ol_result_t free_locked(olm_timeline_t *timeline, void *address, const ol
 ol_result_t olm_check_free(olm_timeline_t *timeline, void *address, const olm_site_t *site,
                            bool *freed) {
   *freed = false;
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   ol_result_t result = free_locked(timeline, address, site, freed);
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   return result;
 }
 
 void olm_check_count_live(const olm_device_t *device, ol_alloc_type_t type, ol_mem_stats_t *stats) {
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   stats->LiveBytes = live[device->index][type].bytes;
   stats->LiveBlocks = live[device->index][type].blocks;
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
 }
 
 void olm_check_give_way(const olm_device_t *device, ol_alloc_type_t type) {
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   olm_quarantine_empty(device, type);
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
 }
 
 ol_result_t olm_check_shut_down(void) {
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   olm_findings_list_leaks(&olm_checked_blocks);
   ol_result_t finding = olm_quarantine_shut_down();
   memset(live, 0, sizeof live);
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   return finding;
 }
 
 /* For a program that never shuts down. Its drivers may be gone, so nothing is inspected. */
 __attribute__((destructor)) static void list_leaks_at_exit(void) {
-  if (olm_mode() & OLM_MODE_CHECK && pthread_mutex_trylock(&lock) == 0) {
+  if (olm_mode() & OLM_MODE_CHECK && olm_mutex_try(&lock)) {
     olm_findings_list_leaks(&olm_checked_blocks);
-    pthread_mutex_unlock(&lock);
+    olm_mutex_unlock(&lock);
   }
 }

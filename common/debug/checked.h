@@ -1,5 +1,5 @@
 /* What checking mode knows of a block, from its allocation until it leaves the quarantine. The
- * manager takes it for live all that time, and gets it back only when no queue can be using it. */
+ * pool takes it for live all that time, and gets it back only when no queue can be using it. */
 #ifndef OLM_DEBUG_CHECKED_H
 #define OLM_DEBUG_CHECKED_H
 
@@ -44,7 +44,7 @@ extern olm_hash_table_t olm_checked_blocks;
 ol_result_t olm_quarantine_admit(olm_checked_t *block);
 /* The serial of the last block admitted. */
 uint64_t olm_quarantine_now(void);
-/* Gives the manager every block of the pool, or with a null device of all pools, whose work is
+/* Gives the pool every block of the pool, or with a null device of all pools, whose work is
  * done. Returns whether there was one. */
 bool olm_quarantine_empty(const olm_device_t *device, ol_alloc_type_t type);
 /* Whether a block of the pool, admitted by `serial`, has work pending that can be waited for. */

@@ -32,7 +32,7 @@ size_t olm_guards_plan(olm_guarded_t *block, size_t alignment) {
     alignment = olm_min(block->size & -block->size, LARGEST_FRONT);
   if (alignment < LEAST_GUARD)
     alignment = LEAST_GUARD;
-  /* A size that guards would overflow is left as it is, for the manager to refuse. */
+  /* A size that guards would overflow is left as it is, for the pool to refuse. */
   if (block->size <= SIZE_MAX / 2) {
     block->front = alignment <= LARGEST_FRONT ? alignment : 0;
     block->rear = LEAST_GUARD + -block->size % LEAST_GUARD;
@@ -102,14 +102,14 @@ static size_t find_spans(const olm_guarded_t *block, span_t spans[2]) {
 /* Managed memory goes through the driver, as the CPU may not touch it while some devices run. */
 static ol_result_t transfer(const olm_guarded_t *block, span_t span, bool writing) {
   size_t size = size_of(span);
-  olm_place_t ours = {.address = (char *)buffer, .pitch = size};
-  olm_place_t theirs = {.address = span.start, .pitch = size, .in_block = true};
+  olm_endpoint_t ours = {.address = (char *)buffer, .pitch = size};
+  olm_endpoint_t theirs = {.address = span.start, .pitch = size, .in_block = true};
   if (block->type != OL_ALLOC_TYPE_HOST &&
       !olm_device_has(block->device, OL_PLUGIN_DEVICE_HOST_ADDRESSABLE))
     theirs.device = block->device;
-  return olm_copy_run(NULL, (olm_hop_t){.dst = writing ? theirs : ours,
-                                        .src = writing ? ours : theirs,
-                                        .shape = {size, 1}});
+  return olm_copy_run(NULL, (olm_copy_step_t){.dst = writing ? theirs : ours,
+                                              .src = writing ? ours : theirs,
+                                              .shape = {size, 1}});
 }
 
 static ol_result_t paint(const olm_guarded_t *block, int inside) {

@@ -1,6 +1,6 @@
 /* The bytes of a checked block: its guards, its poison, and what sanitizers are told of them.
  *
- *   the manager's allocation:  | front guard | the caller's bytes | rear guard |
+ *   the pool's block:  | front guard | the caller's bytes | rear guard |
  *
  * No queue may be using a block that is given to these functions. They share one buffer, so the
  * caller holds checking mode's lock. */

@@ -1,12 +1,12 @@
-/* A freed block is pending until its work is done. It is then inspected and poisoned, and rests
- * until newer ones push it out, when it is inspected again. Only resting blocks count against the
- * bounds: the manager could not hand out the others to everyone either. */
+/* A freed block is pending until its work is done. It is then inspected and poisoned, and held
+ * until newer ones push it out, when it is inspected again. Only held blocks count against the
+ * bounds: the pool could not hand out the others to everyone either. */
 #include "debug/checked.h"
 #include "memory/memory.h"
 #include "timeline/timeline_state.h"
 
-#define MOST_RESTING_BYTES ((size_t)256 << 20)
-#define MOST_RESTING_BLOCKS 4096
+#define MOST_HELD_BYTES ((size_t)256 << 20)
+#define MOST_HELD_BLOCKS 4096
 /* Each free looks at this many pending blocks, which is more than it adds. */
 #define BLOCKS_TO_POLL 4
 
@@ -15,10 +15,10 @@ typedef STAILQ_HEAD(list, olm_checked) list_t;
 /* All under checking mode's lock. */
 olm_hash_table_t olm_checked_blocks;
 static list_t pending = STAILQ_HEAD_INITIALIZER(pending);
-static list_t resting = STAILQ_HEAD_INITIALIZER(resting); /* oldest first */
+static list_t held = STAILQ_HEAD_INITIALIZER(held); /* oldest first */
 static size_t pending_blocks;
-static size_t resting_blocks;
-static size_t resting_bytes;
+static size_t held_blocks;
+static size_t held_bytes;
 static uint64_t last_serial;
 static ol_result_t late_finding;
 
@@ -43,22 +43,21 @@ static void forget(olm_checked_t *block) {
 
 static void release(olm_checked_t *block) {
   void *allocation = block->allocation;
-  resting_blocks--;
-  resting_bytes -= olm_guarded_extent(&block->memory);
+  held_blocks--;
+  held_bytes -= olm_guarded_extent(&block->memory);
   forget(block);
   olm_memory_free_unused(allocation);
 }
 
-static ol_result_t lay_to_rest(olm_checked_t *block) {
+static ol_result_t hold_back(olm_checked_t *block) {
   ol_result_t finding = olm_findings_inspect(block);
   olm_guards_poison(&block->memory);
-  STAILQ_INSERT_TAIL(&resting, block, link);
-  resting_blocks++;
-  resting_bytes += olm_guarded_extent(&block->memory);
+  STAILQ_INSERT_TAIL(&held, block, link);
+  held_blocks++;
+  held_bytes += olm_guarded_extent(&block->memory);
   /* The newest stays, however large. */
-  while (resting_blocks > MOST_RESTING_BLOCKS ||
-         (resting_blocks > 1 && resting_bytes > MOST_RESTING_BYTES))
-    release(take_first(&resting));
+  while (held_blocks > MOST_HELD_BLOCKS || (held_blocks > 1 && held_bytes > MOST_HELD_BYTES))
+    release(take_first(&held));
   return finding;
 }
 
@@ -74,7 +73,7 @@ static bool is_in_pool(const olm_checked_t *block, const olm_device_t *device,
   return !device || (block->memory.device == device && block->memory.type == type);
 }
 
-/* Looks at the first pending block, and moves it to the back unless it is ready to rest. */
+/* Looks at the first pending block, and moves it to the back unless it is finished. */
 static bool poll_first(bool eligible) {
   olm_checked_t *block = take_first(&pending);
   if (!eligible || progress_of(block) != OLM_PROGRESS_PASSED) {
@@ -82,7 +81,7 @@ static bool poll_first(bool eligible) {
     return false;
   }
   pending_blocks--;
-  keep_finding(lay_to_rest(block));
+  keep_finding(hold_back(block));
   return true;
 }
 
@@ -92,7 +91,7 @@ ol_result_t olm_quarantine_admit(olm_checked_t *block) {
     poll_first(!STAILQ_FIRST(&pending)->captured);
   block->serial = ++last_serial;
   if (!block->captured && progress_of(block) == OLM_PROGRESS_PASSED)
-    return lay_to_rest(block);
+    return hold_back(block);
   STAILQ_INSERT_TAIL(&pending, block, link);
   pending_blocks++;
   return OL_SUCCESS;
@@ -106,13 +105,13 @@ bool olm_quarantine_empty(const olm_device_t *device, ol_alloc_type_t type) {
   bool found = false;
   for (size_t left = pending_blocks; left > 0; left--)
     found |= poll_first(is_in_pool(STAILQ_FIRST(&pending), device, type));
-  for (size_t left = resting_blocks; left > 0; left--) {
-    olm_checked_t *block = take_first(&resting);
+  for (size_t left = held_blocks; left > 0; left--) {
+    olm_checked_t *block = take_first(&held);
     if (is_in_pool(block, device, type)) {
       release(block);
       found = true;
     } else {
-      STAILQ_INSERT_TAIL(&resting, block, link);
+      STAILQ_INSERT_TAIL(&held, block, link);
     }
   }
   return found;
@@ -130,8 +129,8 @@ ol_result_t olm_quarantine_shut_down(void) {
   while (olm_checked_blocks.oldest)
     forget((olm_checked_t *)olm_checked_blocks.oldest);
   STAILQ_INIT(&pending);
-  STAILQ_INIT(&resting);
-  pending_blocks = resting_blocks = resting_bytes = 0;
+  STAILQ_INIT(&held);
+  pending_blocks = held_blocks = held_bytes = 0;
   ol_result_t finding = late_finding;
   late_finding = OL_SUCCESS;
   return finding;

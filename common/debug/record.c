@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/hash_table.h"
+#include "base/lock.h"
 #include "timeline/timeline_state.h"
 
 #include <errno.h>
@@ -18,8 +19,8 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Guards everything here, and comes before checking mode's lock and the manager's. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+/* Guards everything here. */
+static olm_mutex_t lock = OLM_MUTEX_INIT(OLM_RANK_RECORD);
 static int file = -1;
 static olm_hash_table_t live_blocks;
 
@@ -87,6 +88,7 @@ static int write_without_signals(const char *text, size_t length) {
 }
 
 static void write_line(line_t *line) {
+  OLM_ASSERT_HELD(&lock);
   if (file < 0)
     return;
   append(line, "\n");
@@ -163,7 +165,7 @@ static int open_file(const char *path) {
 }
 
 ol_result_t olm_record_start(const char *path) {
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   int cause = open_file(path);
   if (cause == EWOULDBLOCK) {
     char own_path[sizeof recording.path];
@@ -176,7 +178,7 @@ ol_result_t olm_record_start(const char *path) {
     cause = 0;
   }
   write_devices();
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   if (cause)
     return olm_error(OL_ERRC_INVALID_VALUE,
                      "OLMEM_RECORD is \"%.256s\", which cannot be written: %s", path,
@@ -186,11 +188,11 @@ ol_result_t olm_record_start(const char *path) {
 
 /* Shutdown ends the blocks that are live, and a later start may give out their addresses. */
 void olm_record_stop(void) {
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   while (live_blocks.oldest)
     write_free(live_blocks.oldest, NULL);
   close_file();
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
 }
 
 void olm_record_abandon(void) {
@@ -205,7 +207,7 @@ void olm_record_alloc(const olm_ask_t *ask, void *address) {
   if (ask->alignment)
     append(&line, " align=%zu", ask->alignment);
 
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   olm_hash_entry_t *block = file >= 0 ? olm_calloc(1, sizeof *block) : NULL;
   if (block) {
     olm_hash_insert(&live_blocks, block, (uintptr_t)address);
@@ -213,16 +215,16 @@ void olm_record_alloc(const olm_ask_t *ask, void *address) {
   } else if (file >= 0) {
     give_up(ENOMEM);
   }
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
 }
 
 void olm_record_begin_free(void) {
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
 }
 
 void olm_record_end_free(const olm_timeline_t *timeline, const void *address) {
   olm_hash_entry_t *block = olm_hash_find(&live_blocks, (uintptr_t)address);
   if (block)
     write_free(block, timeline);
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
 }

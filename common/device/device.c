@@ -1,7 +1,5 @@
 #include "device/device.h"
 
-#include "device/platform.h"
-
 olm_device_t *olm_devices[OLM_MAX_DEVICES];
 uint32_t olm_device_count;
 

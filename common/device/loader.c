@@ -1,6 +1,7 @@
-/* Finds plugin modules and opens them. A module that cannot be used stays listed, with a reason. */
+#include "device/loader.h"
+
 #include "base/system.h"
-#include "device/platform.h"
+#include "device/plugin_table.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -42,18 +43,28 @@ static uint32_t rank(const olm_platform_t *platform) {
   }
 }
 
-static void insert(olm_platform_t **list, olm_platform_t *platform) {
-  while (*list && rank(*list) <= rank(platform))
-    list = &(*list)->next;
-  platform->next = *list;
-  *list = platform;
+static void insert(olm_platform_list_t *list, olm_platform_t *platform) {
+  olm_platform_t *before = NULL;
+  for (olm_platform_t *next = STAILQ_FIRST(list); next && rank(next) <= rank(platform);
+       next = STAILQ_NEXT(next, link))
+    before = next;
+  if (before)
+    STAILQ_INSERT_AFTER(list, before, platform, link);
+  else
+    STAILQ_INSERT_HEAD(list, platform, link);
 }
 
-static bool is_loaded(const olm_platform_t *list, const void *module) {
-  for (; list; list = list->next)
-    if (list->module == module)
-      return true;
-  return false;
+static bool is_loaded(const olm_platform_list_t *list, const void *module) {
+  const olm_platform_t *platform = STAILQ_FIRST(list);
+  while (platform && platform->module != module)
+    platform = STAILQ_NEXT(platform, link);
+  return platform != NULL;
+}
+
+static void unload(olm_platform_t *platform) {
+  if (platform->module)
+    dlclose(platform->module);
+  olm_free(platform);
 }
 
 static void open_module(olm_platform_t *platform) {
@@ -83,7 +94,7 @@ static void read_table(olm_platform_t *platform) {
     platform->exported = exported;
 }
 
-static ol_result_t load_module(olm_platform_t **list, const char *folder, const char *file) {
+static ol_result_t load_module(olm_platform_list_t *list, const char *folder, const char *file) {
   olm_platform_t *platform = olm_calloc(1, sizeof *platform);
   if (!platform)
     return olm_error_no_host_memory();
@@ -93,8 +104,8 @@ static ol_result_t load_module(olm_platform_t **list, const char *folder, const 
   else
     open_module(platform);
 
-  if (platform->module && is_loaded(*list, platform->module)) {
-    olm_loader_unload(platform);
+  if (platform->module && is_loaded(list, platform->module)) {
+    unload(platform);
     return OL_SUCCESS;
   }
   if (platform->module)
@@ -103,7 +114,7 @@ static ol_result_t load_module(olm_platform_t **list, const char *folder, const 
   return OL_SUCCESS;
 }
 
-static ol_result_t report_folder(olm_platform_t **list, const char *folder, int cause) {
+static ol_result_t report_folder(olm_platform_list_t *list, const char *folder, int cause) {
   olm_platform_t *platform = olm_calloc(1, sizeof *platform);
   if (!platform)
     return olm_error_no_host_memory();
@@ -125,7 +136,7 @@ static int compare_names(const struct dirent **left, const struct dirent **right
   return strcmp((*left)->d_name, (*right)->d_name);
 }
 
-static ol_result_t load_folder(olm_platform_t **list, const char *folder) {
+static ol_result_t load_folder(olm_platform_list_t *list, const char *folder) {
   struct dirent **entries;
   int count = scandir(folder, &entries, is_module, compare_names);
   if (count < 0)
@@ -140,7 +151,7 @@ static ol_result_t load_folder(olm_platform_t **list, const char *folder) {
   return error;
 }
 
-static ol_result_t load_own_folder(olm_platform_t **list) {
+static ol_result_t load_own_folder(olm_platform_list_t *list) {
   remember_home();
   if (!home[0])
     return report_folder(list, "olmem/plugins", ENOENT);
@@ -153,7 +164,7 @@ static ol_result_t load_own_folder(olm_platform_t **list) {
                      stat(beside, &status) != 0 && stat(above, &status) == 0 ? above : beside);
 }
 
-ol_result_t olm_loader_load(olm_platform_t **platforms) {
+ol_result_t olm_loader_load(olm_platform_list_t *platforms) {
   ol_result_t error = load_own_folder(platforms);
   const char *rest = secure_getenv("OLMEM_PLUGIN_PATH");
   while (!error && rest && *rest) {
@@ -170,12 +181,7 @@ ol_result_t olm_loader_load(olm_platform_t **platforms) {
   return error;
 }
 
-void olm_loader_unload(olm_platform_t *platforms) {
-  while (platforms) {
-    olm_platform_t *next = platforms->next;
-    if (platforms->module)
-      dlclose(platforms->module);
-    olm_free(platforms);
-    platforms = next;
-  }
+void olm_loader_unload(olm_platform_list_t *platforms) {
+  for (olm_platform_t *platform; (platform = STAILQ_FIRST(platforms)); unload(platform))
+    STAILQ_REMOVE_HEAD(platforms, link);
 }

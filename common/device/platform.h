@@ -8,9 +8,10 @@
 
 #include <limits.h>
 #include <olmem/olmem.h>
+#include <sys/queue.h>
 
 struct ol_platform_impl_t {
-  olm_platform_t *next;
+  STAILQ_ENTRY(ol_platform_impl_t) link;
   char name[NAME_MAX + 1];
   char path[PATH_MAX];
   char reason[OLM_ERROR_TEXT_SIZE]; /* why it has no devices; empty if nothing is wrong */
@@ -25,21 +26,8 @@ struct ol_platform_impl_t {
   uint32_t num_devices;
 };
 
-/* Finds and loads every module. The list is in the order of the devices, and is the caller's to
- * unload, even after an error. */
-ol_result_t olm_loader_load(olm_platform_t **platforms);
-void olm_loader_unload(olm_platform_t *platforms);
+typedef STAILQ_HEAD(olm_platform_list, ol_platform_impl_t) olm_platform_list_t;
 
-/* Copies a table of any version to one of ours. Returns what is wrong with it, or null. */
-const char *olm_plugin_table_read(const ol_plugin_t *exported, ol_plugin_t *table);
-/* Returns what is wrong with a device's description, or null. */
-const char *olm_plugin_device_check(const ol_plugin_t *table, ol_plugin_device_info_t *info);
-
-/* Fills olm_devices from the backends that `args` selects. Stop also undoes a failed start. */
-ol_result_t olm_platforms_start(const ol_init_args_t *args, const ol_plugin_host_t *host);
-void olm_platforms_stop(void);
-
-ol_result_t olm_platforms_iterate(ol_plugin_iterate_cb_t callback, void *user_data);
 ol_result_t olm_platform_get_info(const olm_platform_t *platform, ol_platform_info_t property,
                                   olm_query_t query);
 

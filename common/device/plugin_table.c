@@ -1,5 +1,4 @@
-/* What a plugin says about itself is checked once, here, and trusted afterwards. */
-#include "device/platform.h"
+#include "device/plugin_table.h"
 
 #include <string.h>
 

@@ -105,7 +105,7 @@ static ol_plugin_status_t submit(olm_worker_t *worker, const operation_t *operat
   if (!queued)
     return fail(olm_error_no_host_memory());
   olm_thread_t *thread;
-  ol_result_t error = olm_thread_take(&thread);
+  ol_result_t error = olm_thread_acquire(&thread);
   if (error) {
     olm_free(queued);
     return fail(error);
@@ -163,7 +163,7 @@ static ol_plugin_status_t record_event(void *device, void *queue, bool timed, vo
   event->ticket = olm_worker_ticket(worker);
   olm_thread_t *thread = NULL;
   bool stamps_later = timed && !olm_worker_has_reached(worker, event->ticket);
-  ol_result_t error = stamps_later ? olm_thread_take(&thread) : OL_SUCCESS;
+  ol_result_t error = stamps_later ? olm_thread_acquire(&thread) : OL_SUCCESS;
   if (error) {
     olm_free(event);
     return fail(error);

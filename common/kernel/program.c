@@ -24,29 +24,28 @@ typedef struct ol_program_impl_t {
   olm_hash_entry_t entry; /* programs_lock; by its own address */
   olm_device_t *device;   /* constant, as is the next */
   void *handle;
-  pthread_mutex_t symbol_lock;
+  olm_mutex_t symbol_lock;
   olm_hash_table_t symbols; /* symbol_lock */
 } program_t;
 
-/* Nothing else is locked or called under it. */
-static pthread_mutex_t programs_lock = PTHREAD_MUTEX_INITIALIZER;
+static olm_mutex_t programs_lock = OLM_MUTEX_INIT(OLM_RANK_LEAF);
 static olm_hash_table_t programs;
 
 /* ---- Programs ---- */
 
-static void list(program_t *program) {
-  pthread_mutex_lock(&programs_lock);
+static void insert_program(program_t *program) {
+  olm_mutex_lock(&programs_lock);
   olm_hash_insert(&programs, &program->entry, (uintptr_t)program);
-  pthread_mutex_unlock(&programs_lock);
+  olm_mutex_unlock(&programs_lock);
 }
 
 /* False if it is not a live program. */
-static bool unlist(const program_t *program) {
-  pthread_mutex_lock(&programs_lock);
+static bool remove_program(const program_t *program) {
+  olm_mutex_lock(&programs_lock);
   olm_hash_entry_t *found = olm_hash_find(&programs, (uintptr_t)program);
   if (found)
     olm_hash_remove(&programs, found);
-  pthread_mutex_unlock(&programs_lock);
+  olm_mutex_unlock(&programs_lock);
   return found != NULL;
 }
 
@@ -71,8 +70,8 @@ ol_result_t olm_program_create(olm_device_t *device, const void *image, size_t s
     return olm_plugin_error(status);
   }
   made->device = device;
-  pthread_mutex_init(&made->symbol_lock, NULL);
-  list(made);
+  made->symbol_lock = (olm_mutex_t)OLM_MUTEX_INIT(OLM_RANK_SYMBOLS);
+  insert_program(made);
   *program = made;
   return OL_SUCCESS;
 }
@@ -82,18 +81,17 @@ static ol_plugin_status_t unload(program_t *program) {
   ol_plugin_status_t status = device->ops->UnloadProgram(device->handle, program->handle);
   for (olm_hash_entry_t *symbol; (symbol = program->symbols.oldest); olm_free(symbol))
     olm_hash_remove(&program->symbols, symbol);
-  pthread_mutex_destroy(&program->symbol_lock);
   olm_free(program);
   return status;
 }
 
 ol_result_t olm_program_destroy(ol_program_handle_t program) {
-  if (!unlist(program))
+  if (!remove_program(program))
     return olm_error(OL_ERRC_INVALID_ARGUMENT, "the program was already destroyed");
   /* Its kernels may still be queued, and its destructors come after them. */
   ol_result_t error = olm_device_wait_idle(program->device);
   if (error) {
-    list(program);
+    insert_program(program);
     return error;
   }
   return olm_plugin_result(unload(program));
@@ -101,7 +99,7 @@ ol_result_t olm_program_destroy(ol_program_handle_t program) {
 
 void olm_program_shut_down(void) {
   for (program_t *program; (program = (program_t *)programs.newest);) {
-    unlist(program);
+    remove_program(program);
     unload(program);
   }
 }
@@ -117,6 +115,7 @@ static uint64_t hash_of(const char *name) {
 
 static ol_result_t add_symbol(program_t *program, const char *name, ol_symbol_kind_t kind,
                               symbol_t **out) {
+  OLM_ASSERT_HELD(&program->symbol_lock);
   size_t name_size = strlen(name) + 1;
   symbol_t *symbol = olm_calloc(1, sizeof *symbol + name_size);
   if (!symbol)
@@ -143,14 +142,14 @@ ol_result_t olm_program_get_symbol(ol_program_handle_t program, const char *name
                                    ol_symbol_kind_t kind, ol_symbol_handle_t *symbol) {
   if (kind != OL_SYMBOL_KIND_KERNEL && kind != OL_SYMBOL_KIND_GLOBAL_VARIABLE)
     return olm_error(OL_ERRC_INVALID_ENUMERATION, "%u is not a kind of symbol", (unsigned)kind);
-  pthread_mutex_lock(&program->symbol_lock);
+  olm_mutex_lock(&program->symbol_lock);
   symbol_t *found = (symbol_t *)olm_hash_find(&program->symbols, hash_of(name));
   while (found && (found->kind != kind || strcmp(found->name, name) != 0))
     found = (symbol_t *)olm_hash_find_next(&found->entry);
   ol_result_t error = found ? OL_SUCCESS : add_symbol(program, name, kind, &found);
   if (!error)
     *symbol = found;
-  pthread_mutex_unlock(&program->symbol_lock);
+  olm_mutex_unlock(&program->symbol_lock);
   return error;
 }
 

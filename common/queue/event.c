@@ -41,9 +41,9 @@ ol_result_t olm_event_create(olm_queue_t *queue, ol_event_flags_t flags, olm_eve
   event->queue = queue;
   olm_queue_retain(queue);
   atomic_init(&event->references, 1);
-  pthread_mutex_lock(&queue->event_lock);
+  olm_mutex_lock(&queue->event_lock);
   LIST_INSERT_HEAD(&queue->events, event, link);
-  pthread_mutex_unlock(&queue->event_lock);
+  olm_mutex_unlock(&queue->event_lock);
   *out = event;
   return OL_SUCCESS;
 }
@@ -52,9 +52,9 @@ ol_result_t olm_event_release(olm_event_t *event) {
   if (atomic_fetch_sub(&event->references, 1) != 1)
     return OL_SUCCESS;
   olm_queue_t *queue = event->queue;
-  pthread_mutex_lock(&queue->event_lock);
+  olm_mutex_lock(&queue->event_lock);
   LIST_REMOVE(event, link);
-  pthread_mutex_unlock(&queue->event_lock);
+  olm_mutex_unlock(&queue->event_lock);
   queue->device->ops->ReleaseEvent(queue->device->handle, event->native);
   olm_free(event);
   olm_queue_release(queue);
@@ -149,4 +149,9 @@ ol_result_t olm_events_delay_queue(olm_queue_t *queue, olm_event_t *const *event
     olm_timeline_follow(queue->timeline, event->fence);
   }
   return OL_SUCCESS;
+}
+
+void olm_events_shut_down(void) {
+  for (olm_queue_t *queue; (queue = olm_queues_first_kept());)
+    olm_event_release(LIST_FIRST(&queue->events));
 }

@@ -2,7 +2,7 @@
 #ifndef OLM_QUEUE_EVENT_H
 #define OLM_QUEUE_EVENT_H
 
-#include "queue/queue.h"
+#include "queue/work.h"
 
 typedef struct ol_event_impl_t olm_event_t;
 
@@ -17,5 +17,8 @@ ol_result_t olm_event_get_elapsed(const olm_event_t *start, const olm_event_t *e
 
 /* Delays the queue's later work until events of any device are complete. */
 ol_result_t olm_events_delay_queue(olm_queue_t *queue, olm_event_t *const *events, size_t count);
+
+/* Destroys the events that are left. It follows olm_queues_shut_down. */
+void olm_events_shut_down(void);
 
 #endif

@@ -3,12 +3,11 @@
 
 #include "base/system.h"
 #include "device/platform.h"
-#include "queue/event.h"
 
 /* Each create or destroy looks at this many retired queues, which is more than it adds. */
 #define QUEUES_TO_REAP 2
 
-static pthread_mutex_t lists_lock = PTHREAD_MUTEX_INITIALIZER;
+static olm_mutex_t lists_lock = OLM_MUTEX_INIT(OLM_RANK_QUEUE_LIST);
 static LIST_HEAD(, ol_queue_impl_t) all_queues;
 static STAILQ_HEAD(, ol_queue_impl_t) retired_queues = STAILQ_HEAD_INITIALIZER(retired_queues);
 
@@ -19,12 +18,11 @@ void olm_queue_retain(olm_queue_t *queue) {
 void olm_queue_release(olm_queue_t *queue) {
   if (atomic_fetch_sub(&queue->references, 1) != 1)
     return;
-  pthread_mutex_lock(&lists_lock);
+  olm_mutex_lock(&lists_lock);
   LIST_REMOVE(queue, link);
-  pthread_mutex_unlock(&lists_lock);
+  olm_mutex_unlock(&lists_lock);
+  OLM_ASSERT(LIST_EMPTY(&queue->events));
   olm_worker_release(queue->worker);
-  pthread_mutex_destroy(&queue->event_lock);
-  pthread_mutex_destroy(&queue->task_lock);
   olm_free(queue);
 }
 
@@ -36,17 +34,17 @@ static void close_queue(olm_queue_t *queue) {
 }
 
 static void keep_retired(olm_queue_t *queue) {
-  pthread_mutex_lock(&lists_lock);
+  olm_mutex_lock(&lists_lock);
   STAILQ_INSERT_TAIL(&retired_queues, queue, retired_link);
-  pthread_mutex_unlock(&lists_lock);
+  olm_mutex_unlock(&lists_lock);
 }
 
 static olm_queue_t *take_retired(void) {
-  pthread_mutex_lock(&lists_lock);
+  olm_mutex_lock(&lists_lock);
   olm_queue_t *queue = STAILQ_FIRST(&retired_queues);
   if (queue)
     STAILQ_REMOVE_HEAD(&retired_queues, retired_link);
-  pthread_mutex_unlock(&lists_lock);
+  olm_mutex_unlock(&lists_lock);
   return queue;
 }
 
@@ -104,12 +102,12 @@ ol_result_t olm_queue_adopt(olm_device_t *device, void *stream, olm_timeline_mod
   if (error)
     goto release_worker;
 
-  pthread_mutex_init(&queue->task_lock, NULL);
-  pthread_mutex_init(&queue->event_lock, NULL);
-  pthread_mutex_lock(&lists_lock);
+  queue->task_lock = (olm_mutex_t)OLM_MUTEX_INIT(OLM_RANK_QUEUE_TASKS);
+  queue->event_lock = (olm_mutex_t)OLM_MUTEX_INIT(OLM_RANK_LEAF);
+  olm_mutex_lock(&lists_lock);
   queue->is_borrowed = mode == OLM_TIMELINE_BORROWED;
   LIST_INSERT_HEAD(&all_queues, queue, link);
-  pthread_mutex_unlock(&lists_lock);
+  olm_mutex_unlock(&lists_lock);
   *out = queue;
   return OL_SUCCESS;
 
@@ -134,22 +132,35 @@ ol_result_t olm_queue_destroy(olm_queue_t *queue) {
     return error;
   if (queue->loan)
     olm_loan_end(queue->loan);
-  pthread_mutex_lock(&lists_lock);
+  olm_mutex_lock(&lists_lock);
   queue->is_retired = true;
-  pthread_mutex_unlock(&lists_lock);
+  olm_mutex_unlock(&lists_lock);
   reap();
   close_when_done(queue);
   return OL_SUCCESS;
 }
 
+bool olm_queue_is_capturing(const olm_queue_t *queue) {
+  const olm_device_t *device = queue->device;
+  return device->ops->IsCapturing && atomic_load_explicit(&queue->exposed, memory_order_relaxed) &&
+         device->ops->IsCapturing(device->handle, queue->stream);
+}
+
+ol_result_t olm_queue_refuse_capture(const olm_queue_t *queue, const char *action) {
+  if (!olm_queue_is_capturing(queue))
+    return OL_SUCCESS;
+  return olm_error(OL_ERRC_UNSUPPORTED,
+                   "the queue's stream is being captured into a graph, so it cannot %s", action);
+}
+
 bool olm_queues_are_capturing(const olm_device_t *device) {
   bool capturing = false;
-  pthread_mutex_lock(&lists_lock);
+  olm_mutex_lock(&lists_lock);
   for (olm_queue_t *queue = LIST_FIRST(&all_queues); queue && !capturing;
        queue = LIST_NEXT(queue, link))
     if (queue->device == device && !queue->is_retired && !queue->is_borrowed)
       capturing = olm_queue_is_capturing(queue);
-  pthread_mutex_unlock(&lists_lock);
+  olm_mutex_unlock(&lists_lock);
   return capturing;
 }
 
@@ -157,11 +168,11 @@ bool olm_queues_are_capturing(const olm_device_t *device) {
  * the list is walked under its lock until every worker is drained. */
 void olm_queues_shut_down(void) {
   STAILQ_HEAD(, ol_queue_impl_t) live = STAILQ_HEAD_INITIALIZER(live);
-  pthread_mutex_lock(&lists_lock);
+  olm_mutex_lock(&lists_lock);
   for (olm_queue_t *queue = LIST_FIRST(&all_queues); queue; queue = LIST_NEXT(queue, link))
     if (!queue->is_retired)
       STAILQ_INSERT_TAIL(&live, queue, retired_link);
-  pthread_mutex_unlock(&lists_lock);
+  olm_mutex_unlock(&lists_lock);
 
   for (olm_queue_t *queue = STAILQ_FIRST(&live); queue; queue = STAILQ_NEXT(queue, retired_link))
     (void)olm_timeline_retire(queue->timeline, true, &queue->last);
@@ -172,10 +183,9 @@ void olm_queues_shut_down(void) {
       OLM_LAST_TRY(queue->device->ops->SyncQueue(queue->device->handle, queue->stream));
     close_queue(queue);
   }
-  olm_spare_threads_shut_down();
-
-  /* Only events keep the remaining queues. */
-  while (!LIST_EMPTY(&all_queues))
-    olm_event_release(LIST_FIRST(&LIST_FIRST(&all_queues)->events));
   olm_loans_shut_down();
+}
+
+olm_queue_t *olm_queues_first_kept(void) {
+  return LIST_FIRST(&all_queues);
 }

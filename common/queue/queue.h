@@ -2,11 +2,10 @@
 #ifndef OLM_QUEUE_QUEUE_H
 #define OLM_QUEUE_QUEUE_H
 
+#include "base/lock.h"
 #include "threads/worker.h"
 #include "timeline/timeline.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <sys/queue.h>
 
 /* A destroyed queue is retired: it keeps its stream until the work is done. It is then closed, but
@@ -23,8 +22,8 @@ typedef struct ol_queue_impl_t {
   atomic_size_t
       references; /* one until it is closed, and one for each event; sequentially consistent */
 
-  pthread_mutex_t task_lock; /* keeps holds and the worker's jobs in the same order */
-  pthread_mutex_t event_lock;
+  olm_mutex_t task_lock; /* keeps holds and the worker's jobs in the same order */
+  olm_mutex_t event_lock;
   LIST_HEAD(, ol_event_impl_t) events; /* under event_lock */
 
   /* Under the lock of the lists in queue.c. */
@@ -35,8 +34,6 @@ typedef struct ol_queue_impl_t {
   olm_fence_t last; /* behind all of its work, once it is retired */
 } olm_queue_t;
 
-/* queue.c: life cycle */
-
 ol_result_t olm_queue_create(olm_device_t *device, olm_queue_t **queue);
 /* Takes over the plugin's queue `stream`, even if it fails. */
 ol_result_t olm_queue_adopt(olm_device_t *device, void *stream, olm_timeline_mode_t mode,
@@ -46,33 +43,16 @@ void olm_queue_retain(olm_queue_t *queue);
 void olm_queue_release(olm_queue_t *queue);
 /* Whether a queue of the device, borrowed ones aside, is being captured. */
 bool olm_queues_are_capturing(const olm_device_t *device);
-/* Waits for every queue's work, then destroys all queues and events. */
+/* Waits for every queue's work, and destroys it. Those that events keep are then given in turn. */
 void olm_queues_shut_down(void);
-
-/* queue_work.c: waiting, and work on the host */
-
-ol_result_t olm_queue_sync(olm_queue_t *queue);
-ol_result_t olm_queue_query(olm_queue_t *queue, bool *idle /* or null */);
-ol_result_t olm_queue_get_info(olm_queue_t *queue, ol_queue_info_t property, olm_query_t query);
-ol_result_t olm_queues_sync_device(olm_device_t *device);
-
-/* Has one of the library's threads call `run` after the earlier work and before the later. Its
- * error comes out of the next sync. `run` is skipped if the device is lost, but `finish`, which may
- * be null, is called either way, before the queue goes on. Neither is called if this call fails. */
-ol_result_t olm_queue_run_task(olm_queue_t *queue, ol_result_t (*run)(void *),
-                               void (*finish)(void *), void *argument);
-ol_result_t olm_queue_run_function(olm_queue_t *queue, ol_host_function_cb_t function,
-                                   void *user_data);
-
-/* Whether a host task may be unfinished. On a thread-run queue all work counts as one. */
-bool olm_queue_has_tasks(const olm_queue_t *queue);
+olm_queue_t *olm_queues_first_kept(void);
 
 /* Whether the stream is being captured into a graph. It then takes no task, sync or query. */
 bool olm_queue_is_capturing(const olm_queue_t *queue);
 /* The error if it is; `action` completes "it cannot ...". */
 ol_result_t olm_queue_refuse_capture(const olm_queue_t *queue, const char *action);
 
-/* queue_native.c: streams that the caller knows */
+/* native.c: streams that the caller knows */
 
 ol_result_t olm_queue_wrap(olm_device_t *device, void *native, olm_queue_t **queue);
 ol_result_t olm_queue_borrow(olm_device_t *device, void *native, olm_queue_t **queue);

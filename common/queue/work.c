@@ -1,7 +1,7 @@
-/* Waiting for a queue, and running host code in its order. */
+#include "queue/work.h"
+
 #include "base/system.h"
 #include "device/platform.h"
-#include "queue/queue.h"
 
 /* Either `run` or `function` is set. */
 typedef struct task {
@@ -13,19 +13,6 @@ typedef struct task {
   void (*finish)(void *);
   void *argument;
 } task_t;
-
-bool olm_queue_is_capturing(const olm_queue_t *queue) {
-  const olm_device_t *device = queue->device;
-  return device->ops->IsCapturing && atomic_load_explicit(&queue->exposed, memory_order_relaxed) &&
-         device->ops->IsCapturing(device->handle, queue->stream);
-}
-
-ol_result_t olm_queue_refuse_capture(const olm_queue_t *queue, const char *action) {
-  if (!olm_queue_is_capturing(queue))
-    return OL_SUCCESS;
-  return olm_error(OL_ERRC_UNSUPPORTED,
-                   "the queue's stream is being captured into a graph, so it cannot %s", action);
-}
 
 ol_result_t olm_queue_sync(olm_queue_t *queue) {
   ol_result_t error = olm_queue_refuse_capture(queue, "be waited for");
@@ -112,7 +99,7 @@ static ol_result_t submit_task(olm_queue_t *queue, task_t description) {
   if (!task)
     return olm_error_no_host_memory();
   olm_thread_t *thread;
-  error = olm_thread_take(&thread);
+  error = olm_thread_acquire(&thread);
   if (error) {
     olm_free(task);
     return error;
@@ -123,16 +110,16 @@ static ol_result_t submit_task(olm_queue_t *queue, task_t description) {
   task->device = device;
 
   olm_timeline_seal(queue->timeline);
-  pthread_mutex_lock(&queue->task_lock);
+  olm_mutex_lock(&queue->task_lock);
   if (!olm_platform_has_thread_queues(device->platform))
     error = olm_plugin_result(device->ops->HoldQueue(device->handle, queue->stream, &task->hold));
   if (error) {
-    olm_thread_give_back(thread);
+    olm_thread_release(thread);
     olm_free(task);
   } else {
     olm_worker_post(queue->worker, &task->job, thread);
   }
-  pthread_mutex_unlock(&queue->task_lock);
+  olm_mutex_unlock(&queue->task_lock);
   olm_timeline_note_work(queue->timeline);
   return error;
 }

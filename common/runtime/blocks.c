@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "debug/record.h"
-#include "queue/queue.h"
+#include "queue/work.h"
 
 #include <string.h>
 

@@ -1,12 +1,13 @@
 /* Nothing is ended at exit, so that the program's own exit handlers can still make calls. */
 #include "runtime/runtime.h"
 
+#include "base/lock.h"
 #include "base/settings.h"
 #include "debug/record.h"
-#include "device/platform.h"
+#include "device/discovery.h"
 #include "kernel/program.h"
 #include "memory/memory.h"
-#include "queue/queue.h"
+#include "queue/event.h"
 #include "transfer/transfer.h"
 
 static const ol_plugin_host_t host = {
@@ -19,7 +20,7 @@ static const ol_plugin_host_t host = {
     .UnmapPages = olm_pages_unmap,
 };
 
-static pthread_mutex_t init_lock = PTHREAD_MUTEX_INITIALIZER;
+static olm_mutex_t init_lock = OLM_MUTEX_INIT(OLM_RANK_INIT);
 static uint64_t references; /* under init_lock */
 /* From the start of init to the end of shutdown. Sequentially consistent, for a fork to read. */
 static atomic_bool in_use;
@@ -36,7 +37,7 @@ static void after_fork_in_child(void) {
     olm_memory_abandon();
     olm_record_abandon();
   } else {
-    pthread_mutex_init(&init_lock, NULL);
+    init_lock = (olm_mutex_t)OLM_MUTEX_INIT(OLM_RANK_INIT);
   }
 }
 
@@ -47,7 +48,7 @@ static void watch_forks(void) {
 static void lock_init(void) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, watch_forks);
-  pthread_mutex_lock(&init_lock);
+  olm_mutex_lock(&init_lock);
 }
 
 ol_result_t olm_runtime_refusal(unsigned mode) {
@@ -63,11 +64,13 @@ ol_result_t olm_runtime_refusal(unsigned mode) {
 static ol_result_t stop(void) {
   set_mode(OLM_MODE_STOPPED);
   olm_queues_shut_down();
+  olm_events_shut_down();
   olm_program_shut_down();
   olm_record_stop();
   ol_result_t finding = olm_check_shut_down();
   olm_transfer_shut_down();
   olm_memory_shut_down();
+  olm_threads_shut_down();
   olm_platforms_stop();
   atomic_store(&in_use, false);
   return finding;
@@ -103,7 +106,7 @@ ol_result_t olm_runtime_init(const ol_init_args_t *args) {
   ol_result_t error = references == 0 ? start(args) : OL_SUCCESS;
   if (!error)
     references++;
-  pthread_mutex_unlock(&init_lock);
+  olm_mutex_unlock(&init_lock);
   return error;
 }
 
@@ -114,6 +117,6 @@ ol_result_t olm_runtime_shut_down(void) {
   ol_result_t error = references == 0 ? olm_runtime_refusal(OLM_MODE_STOPPED) : OL_SUCCESS;
   if (!error && --references == 0)
     error = stop();
-  pthread_mutex_unlock(&init_lock);
+  olm_mutex_unlock(&init_lock);
   return error;
 }

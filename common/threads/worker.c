@@ -1,16 +1,16 @@
 #include "threads/worker.h"
 
+#include "base/lock.h"
 #include "base/system.h"
 
 #include <stdatomic.h>
 
 struct olm_worker {
-  pthread_mutex_t lock; /* only olm_thread_give_back is called while it is held */
+  olm_mutex_t lock;
   pthread_cond_t has_progress;
 
   /* Under lock. */
-  olm_job_t *first;
-  olm_job_t **last_link;
+  STAILQ_HEAD(, olm_job) jobs;
   bool has_thread;
   uint64_t awaited; /* the lowest ticket that a thread sleeps for, or UINT64_MAX */
 
@@ -26,9 +26,9 @@ olm_worker_t *olm_worker_create(void) {
   olm_worker_t *worker = olm_calloc_lines(sizeof *worker);
   if (!worker)
     return NULL;
-  pthread_mutex_init(&worker->lock, NULL);
+  worker->lock = (olm_mutex_t)OLM_MUTEX_INIT(OLM_RANK_WORKER);
   pthread_cond_init(&worker->has_progress, NULL);
-  worker->last_link = &worker->first;
+  STAILQ_INIT(&worker->jobs);
   worker->awaited = UINT64_MAX;
   atomic_init(&worker->references, 1);
   return worker;
@@ -41,47 +41,43 @@ void olm_worker_retain(olm_worker_t *worker) {
 void olm_worker_release(olm_worker_t *worker) {
   if (atomic_fetch_sub(&worker->references, 1) != 1)
     return;
+  OLM_ASSERT(STAILQ_EMPTY(&worker->jobs));
   pthread_cond_destroy(&worker->has_progress);
-  pthread_mutex_destroy(&worker->lock);
   olm_free(worker);
 }
 
 static void run_jobs(olm_thread_t *thread, void *argument) {
   olm_worker_t *worker = argument;
-  pthread_mutex_lock(&worker->lock);
+  olm_mutex_lock(&worker->lock);
   while (worker->has_thread) {
-    olm_job_t *job = worker->first;
-    worker->first = job->next;
-    if (!worker->first)
-      worker->last_link = &worker->first;
-    pthread_mutex_unlock(&worker->lock);
+    olm_job_t *job = STAILQ_FIRST(&worker->jobs);
+    STAILQ_REMOVE_HEAD(&worker->jobs, link);
+    olm_mutex_unlock(&worker->lock);
     job->run(job, worker);
-    pthread_mutex_lock(&worker->lock);
-    /* Before the last job counts as done, so that whoever waits for it finds the thread spare. */
-    if (!worker->first) {
+    olm_mutex_lock(&worker->lock);
+    /* Before the last job counts as done, so that whoever waits for it finds the thread idle. */
+    if (STAILQ_EMPTY(&worker->jobs)) {
       worker->has_thread = false;
-      olm_thread_give_back(thread);
+      olm_thread_release(thread);
     }
     if (atomic_fetch_add(&worker->done, 1) + 1 >= worker->awaited) {
       worker->awaited = UINT64_MAX;
       pthread_cond_broadcast(&worker->has_progress);
     }
   }
-  pthread_mutex_unlock(&worker->lock);
+  olm_mutex_unlock(&worker->lock);
   olm_worker_release(worker);
 }
 
 uint64_t olm_worker_post(olm_worker_t *worker, olm_job_t *job, olm_thread_t *thread) {
-  job->next = NULL;
-  pthread_mutex_lock(&worker->lock);
-  *worker->last_link = job;
-  worker->last_link = &job->next;
+  olm_mutex_lock(&worker->lock);
+  STAILQ_INSERT_TAIL(&worker->jobs, job, link);
   uint64_t ticket = atomic_fetch_add(&worker->posted, 1) + 1;
   bool had_thread = worker->has_thread;
   worker->has_thread = true;
-  pthread_mutex_unlock(&worker->lock);
+  olm_mutex_unlock(&worker->lock);
   if (had_thread) {
-    olm_thread_give_back(thread);
+    olm_thread_release(thread);
   } else {
     olm_worker_retain(worker);
     olm_thread_run(thread, run_jobs, worker);
@@ -108,13 +104,13 @@ bool olm_worker_is_idle(const olm_worker_t *worker) {
 void olm_worker_wait(olm_worker_t *worker, uint64_t ticket) {
   if (olm_worker_has_reached(worker, ticket))
     return;
-  pthread_mutex_lock(&worker->lock);
+  olm_mutex_lock(&worker->lock);
   while (!olm_worker_has_reached(worker, ticket)) {
     if (ticket < worker->awaited)
       worker->awaited = ticket;
-    pthread_cond_wait(&worker->has_progress, &worker->lock);
+    pthread_cond_wait(&worker->has_progress, &worker->lock.native);
   }
-  pthread_mutex_unlock(&worker->lock);
+  olm_mutex_unlock(&worker->lock);
 }
 
 void olm_worker_keep_error(olm_worker_t *worker, ol_result_t error) {

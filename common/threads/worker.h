@@ -3,13 +3,15 @@
 #ifndef OLM_THREADS_WORKER_H
 #define OLM_THREADS_WORKER_H
 
-#include "threads/spare_threads.h"
+#include "threads/pool.h"
+
+#include <sys/queue.h>
 
 typedef struct olm_worker olm_worker_t;
 
 /* The first member of the poster's own struct, which `run` disposes of. */
 typedef struct olm_job {
-  struct olm_job *next;
+  STAILQ_ENTRY(olm_job) link;
   void (*run)(struct olm_job *job, olm_worker_t *worker);
 } olm_job_t;
 

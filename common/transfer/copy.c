@@ -1,4 +1,4 @@
-/* Chooses a copy's route: one hop if a plugin can make it, and else through pinned buffers. */
+/* Chooses a copy's route: one step if a plugin can make it, and else through pinned buffers. */
 #include "transfer/copy.h"
 
 #include "transfer/pipeline.h"
@@ -26,8 +26,8 @@ static bool takes_foreign_buffer(const olm_queue_t *queue, const olm_device_t *d
          !(queue && olm_device_reaches(queue->device, device));
 }
 
-static bool takes_host_side(olm_queue_t *queue, const olm_device_t *device, const olm_place_t *host,
-                            bool is_source) {
+static bool takes_host_side(olm_queue_t *queue, const olm_device_t *device,
+                            const olm_endpoint_t *host, bool is_source) {
   if (host->pinned_for == device->platform)
     return true;
   if (host->partly_pinned || !olm_device_has(device, OL_PLUGIN_DEVICE_COPIES_PAGEABLE))
@@ -39,7 +39,7 @@ static bool takes_host_side(olm_queue_t *queue, const olm_device_t *device, cons
   return !must_keep_order || olm_queue_is_capturing(queue);
 }
 
-static route_t plan_route(olm_queue_t *queue, const olm_hop_t *copy) {
+static route_t plan_route(olm_queue_t *queue, const olm_copy_step_t *copy) {
   olm_device_t *dst = copy->dst.device;
   olm_device_t *src = copy->src.device;
   if (dst && src && !olm_device_reaches(dst, src)) {
@@ -56,87 +56,89 @@ static route_t plan_route(olm_queue_t *queue, const olm_hop_t *copy) {
   return (route_t){.count = 0};
 }
 
-static void return_buffers(olm_queue_t *queue, const route_t *route, size_t count) {
+static void free_buffers(olm_queue_t *queue, const route_t *route, size_t count) {
   for (size_t i = 0; i < count; i++)
-    olm_staging_return(queue, &route->buffers[i]);
+    olm_staging_free(queue, &route->buffers[i]);
 }
 
-static bool take_buffers(olm_queue_t *queue, route_t *route, size_t piece) {
+static bool alloc_buffers(olm_queue_t *queue, route_t *route, size_t piece) {
   route->piece = piece;
   for (size_t i = 0; i < route->count; i++) {
-    if (!olm_staging_take(route->stops[i], queue, piece, &route->buffers[i])) {
-      return_buffers(queue, route, i);
+    if (!olm_staging_alloc(route->stops[i], queue, piece, &route->buffers[i])) {
+      free_buffers(queue, route, i);
       return false;
     }
   }
   return true;
 }
 
-static ol_result_t move_piece(olm_queue_t *queue, const route_t *route, const olm_hop_t *piece) {
-  olm_hop_t hop = *piece;
+static ol_result_t move_piece(olm_queue_t *queue, const route_t *route,
+                              const olm_copy_step_t *piece) {
+  olm_copy_step_t step = *piece;
   for (size_t i = 0; i < route->count; i++) {
-    hop.dst = olm_place_pinned(route->stops[i], route->buffers[i].buffer, piece->shape.width);
-    ol_result_t error = olm_hop_run(queue, &hop);
+    step.dst = olm_endpoint_pinned(route->stops[i], route->buffers[i].buffer, piece->shape.width);
+    ol_result_t error = olm_copy_step_run(queue, &step);
     if (error)
       return error;
-    hop.src = hop.dst;
+    step.src = step.dst;
   }
-  hop.dst = piece->dst;
-  return olm_hop_run(queue, &hop);
+  step.dst = piece->dst;
+  return olm_copy_step_run(queue, &step);
 }
 
 /* Each piece is whole rows or part of one. All go through the same buffers, which this returns. */
-static ol_result_t move_pieces(olm_queue_t *queue, const route_t *route, const olm_hop_t *copy) {
+static ol_result_t move_pieces(olm_queue_t *queue, const route_t *route,
+                               const olm_copy_step_t *copy) {
   olm_shape_t whole = copy->shape;
   size_t columns = olm_min(whole.width, route->piece);
   size_t rows = route->piece / columns;
   ol_result_t error = OL_SUCCESS;
   for (size_t row = 0; row < whole.height && !error; row += rows) {
     for (size_t column = 0; column < whole.width && !error; column += columns) {
-      olm_hop_t piece = {
-          .dst = olm_place_at(copy->dst, row, column),
-          .src = olm_place_at(copy->src, row, column),
+      olm_copy_step_t piece = {
+          .dst = olm_endpoint_at(copy->dst, row, column),
+          .src = olm_endpoint_at(copy->src, row, column),
           .shape = {olm_min(columns, whole.width - column), olm_min(rows, whole.height - row)}};
       error = move_piece(queue, route, &piece);
     }
   }
-  return_buffers(queue, route, route->count);
+  free_buffers(queue, route, route->count);
   return error;
 }
 
 /* The last resort, when a pinned pool is at its limit: it makes the caller wait. */
-static ol_result_t copy_without_pool(olm_queue_t *queue, const olm_hop_t *copy) {
+static ol_result_t copy_without_pool(olm_queue_t *queue, const olm_copy_step_t *copy) {
   ol_result_t error = queue ? olm_queue_sync(queue) : OL_SUCCESS;
   if (error)
     return error;
   route_t route = plan_route(NULL, copy);
   if (route.count == 0)
-    return olm_hop_run(NULL, copy);
+    return olm_copy_step_run(NULL, copy);
   route.piece = SMALLEST_PIECE;
   for (size_t i = 0; i < route.count; i++) {
-    error = olm_staging_take_unpooled(route.stops[i], route.piece, &route.buffers[i]);
+    error = olm_staging_alloc_unpooled(route.stops[i], route.piece, &route.buffers[i]);
     if (error) {
-      return_buffers(NULL, &route, i);
+      free_buffers(NULL, &route, i);
       return error;
     }
   }
   return move_pieces(NULL, &route, copy);
 }
 
-static ol_result_t copy_staged(olm_queue_t *queue, route_t *route, const olm_hop_t *copy) {
+static ol_result_t copy_staged(olm_queue_t *queue, route_t *route, const olm_copy_step_t *copy) {
   ol_result_t error = queue ? olm_queue_refuse_capture(queue, "stage a copy") : OL_SUCCESS;
   if (error)
     return error;
   size_t bytes = copy->shape.width * copy->shape.height;
-  if (take_buffers(queue, route, olm_min(bytes, LARGEST_PIECE)) ||
-      (bytes > SMALLEST_PIECE && take_buffers(queue, route, SMALLEST_PIECE)))
+  if (alloc_buffers(queue, route, olm_min(bytes, LARGEST_PIECE)) ||
+      (bytes > SMALLEST_PIECE && alloc_buffers(queue, route, SMALLEST_PIECE)))
     return move_pieces(queue, route, copy);
   return copy_without_pool(queue, copy);
 }
 
 /* The pipeline makes the caller wait for the queue, which only pageable memory may. */
 static bool wants_pipeline(const olm_queue_t *queue, const olm_device_t *device,
-                           const olm_place_t *host, olm_shape_t shape) {
+                           const olm_endpoint_t *host, olm_shape_t shape) {
   if (shape.height > 1 || shape.width < OLM_PIPELINE_SMALLEST ||
       !olm_device_has(device, OL_PLUGIN_DEVICE_PREFERS_PINNED) ||
       host->pinned_for == device->platform)
@@ -147,14 +149,14 @@ static bool wants_pipeline(const olm_queue_t *queue, const olm_device_t *device,
          !device->ops->IsPinned(device->handle, host->address);
 }
 
-ol_result_t olm_copy_run(olm_queue_t *queue, olm_hop_t copy) {
+ol_result_t olm_copy_run(olm_queue_t *queue, olm_copy_step_t copy) {
   if (copy.dst.pitch == copy.shape.width && copy.src.pitch == copy.shape.width)
     copy.shape = (olm_shape_t){copy.shape.width * copy.shape.height, 1};
 
   olm_device_t *device = copy.dst.device ? copy.dst.device : copy.src.device;
-  olm_place_t *host = copy.dst.device ? &copy.src : &copy.dst;
+  olm_endpoint_t *host = copy.dst.device ? &copy.src : &copy.dst;
   if (device && !host->device) {
-    olm_place_find_pin(host, copy.shape, device);
+    olm_endpoint_find_pin(host, copy.shape, device);
     if (wants_pipeline(queue, device, host, copy.shape)) {
       ol_result_t error = queue ? olm_queue_sync(queue) : OL_SUCCESS;
       if (error || olm_pipeline_copy(&copy, &error))
@@ -162,7 +164,7 @@ ol_result_t olm_copy_run(olm_queue_t *queue, olm_hop_t copy) {
     }
   }
   route_t route = plan_route(queue, &copy);
-  return route.count == 0 ? olm_hop_run(queue, &copy) : copy_staged(queue, &route, &copy);
+  return route.count == 0 ? olm_copy_step_run(queue, &copy) : copy_staged(queue, &route, &copy);
 }
 
 ol_result_t olm_transfer_copy_2d(ol_queue_handle_t queue, void *dst, size_t dst_pitch,
@@ -170,10 +172,10 @@ ol_result_t olm_transfer_copy_2d(ol_queue_handle_t queue, void *dst, size_t dst_
                                  olm_device_t *src_device, size_t width, size_t height) {
   if (width == 0 || height == 0)
     return OL_SUCCESS;
-  olm_hop_t copy = {.shape = {width, height}};
-  ol_result_t error = olm_place_locate(queue, dst, dst_pitch, copy.shape, dst_device, &copy.dst);
+  olm_copy_step_t copy = {.shape = {width, height}};
+  ol_result_t error = olm_endpoint_locate(queue, dst, dst_pitch, copy.shape, dst_device, &copy.dst);
   if (!error)
-    error = olm_place_locate(queue, src, src_pitch, copy.shape, src_device, &copy.src);
+    error = olm_endpoint_locate(queue, src, src_pitch, copy.shape, src_device, &copy.src);
   return error ? error : olm_copy_run(queue, copy);
 }
 

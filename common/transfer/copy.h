@@ -1,10 +1,10 @@
-/* Copies between any two places. */
+/* Copies between any two endpoints. */
 #ifndef OLM_TRANSFER_COPY_H
 #define OLM_TRANSFER_COPY_H
 
-#include "transfer/hop.h"
+#include "transfer/copy_step.h"
 
-/* Makes the copy in as many hops as it takes. `queue` may be null. */
-ol_result_t olm_copy_run(olm_queue_t *queue, olm_hop_t copy);
+/* Makes the copy in as many steps as it takes. `queue` may be null. */
+ol_result_t olm_copy_run(olm_queue_t *queue, olm_copy_step_t copy);
 
 #endif

@@ -24,7 +24,7 @@
 #define CPU_SOURCE_LIMIT ((size_t)16 << 10)
 
 typedef struct fill {
-  olm_place_t dst;
+  olm_endpoint_t dst;
   olm_shape_t shape;
   const unsigned char *pattern;
   size_t period;
@@ -112,19 +112,19 @@ static ol_result_t fill_natively(olm_queue_t *queue, const fill_t *fill) {
 /* Spreads the first `done` bytes along the first row, and that row over the others. */
 static ol_result_t spread(olm_queue_t *queue, const fill_t *fill, size_t done) {
   olm_shape_t whole = fill->shape;
-  olm_hop_t hop = {.src = fill->dst};
+  olm_copy_step_t step = {.src = fill->dst};
   ol_result_t error = OL_SUCCESS;
-  for (size_t source = done; done < whole.width && !error; done += hop.shape.width) {
+  for (size_t source = done; done < whole.width && !error; done += step.shape.width) {
     if (done <= DEVICE_SOURCE_LIMIT)
       source = done;
-    hop.dst = olm_place_at(fill->dst, 0, done);
-    hop.shape = (olm_shape_t){olm_min(source, whole.width - done), 1};
-    error = olm_hop_run(queue, &hop);
+    step.dst = olm_endpoint_at(fill->dst, 0, done);
+    step.shape = (olm_shape_t){olm_min(source, whole.width - done), 1};
+    error = olm_copy_step_run(queue, &step);
   }
-  for (size_t rows = 1; rows < whole.height && !error; rows += hop.shape.height) {
-    hop.dst = olm_place_at(fill->dst, rows, 0);
-    hop.shape = (olm_shape_t){whole.width, olm_min(rows, whole.height - rows)};
-    error = olm_hop_run(queue, &hop);
+  for (size_t rows = 1; rows < whole.height && !error; rows += step.shape.height) {
+    step.dst = olm_endpoint_at(fill->dst, rows, 0);
+    step.shape = (olm_shape_t){whole.width, olm_min(rows, whole.height - rows)};
+    error = olm_copy_step_run(queue, &step);
   }
   return error;
 }
@@ -143,9 +143,9 @@ static size_t seed_size(const fill_t *fill) {
 static ol_result_t seed_from_buffer(olm_queue_t *queue, const fill_t *fill,
                                     const olm_staging_t *seed) {
   repeat_pattern(seed->buffer, seed->size, fill);
-  olm_place_t src = olm_place_pinned(seed->device, seed->buffer, seed->size);
-  ol_result_t error = olm_hop_run(queue, &(olm_hop_t){fill->dst, src, {seed->size, 1}});
-  olm_staging_return(queue, seed);
+  olm_endpoint_t src = olm_endpoint_pinned(seed->device, seed->buffer, seed->size);
+  ol_result_t error = olm_copy_step_run(queue, &(olm_copy_step_t){fill->dst, src, {seed->size, 1}});
+  olm_staging_free(queue, seed);
   return error;
 }
 
@@ -155,7 +155,7 @@ static ol_result_t seed_without_buffer(olm_queue_t *queue, const fill_t *fill) {
   ol_result_t error = OL_SUCCESS;
   if (fill->period <= LONGEST_BYTEWISE_SEED && fits_natively(queue, &byte)) {
     for (size_t i = 0; i < fill->period && !error; i++) {
-      byte.dst = olm_place_at(fill->dst, 0, i);
+      byte.dst = olm_endpoint_at(fill->dst, 0, i);
       byte.pattern = fill->pattern + i;
       error = fill_natively(queue, &byte);
     }
@@ -163,8 +163,8 @@ static ol_result_t seed_without_buffer(olm_queue_t *queue, const fill_t *fill) {
   }
   if (queue)
     error = olm_queue_sync(queue);
-  olm_place_t src = {.address = (char *)fill->pattern, .pitch = fill->period};
-  return error ? error : olm_copy_run(NULL, (olm_hop_t){fill->dst, src, {fill->period, 1}});
+  olm_endpoint_t src = {.address = (char *)fill->pattern, .pitch = fill->period};
+  return error ? error : olm_copy_run(NULL, (olm_copy_step_t){fill->dst, src, {fill->period, 1}});
 }
 
 static ol_result_t fill_device(olm_queue_t *queue, const fill_t *fill) {
@@ -172,7 +172,7 @@ static ol_result_t fill_device(olm_queue_t *queue, const fill_t *fill) {
     return fill_natively(queue, fill);
   olm_staging_t seed;
   bool buffered = !(queue && olm_queue_is_capturing(queue)) &&
-                  olm_staging_take(fill->dst.device, NULL, seed_size(fill), &seed);
+                  olm_staging_alloc(fill->dst.device, NULL, seed_size(fill), &seed);
   ol_result_t error =
       buffered ? seed_from_buffer(queue, fill, &seed) : seed_without_buffer(queue, fill);
   return error ? error : spread(queue, fill, buffered ? seed.size : fill->period);
@@ -189,7 +189,7 @@ static bool cpu_reaches(void *address, bool guess) {
 }
 
 /* A fill names no device. Outside the library's blocks, what is not the host's is the queue's. */
-static ol_result_t find_owner(const olm_queue_t *queue, olm_place_t *dst) {
+static ol_result_t find_owner(const olm_queue_t *queue, olm_endpoint_t *dst) {
   bool on_gpu_queue = queue && !olm_device_has(queue->device, OL_PLUGIN_DEVICE_HOST_ADDRESSABLE);
   if (dst->in_block || olm_pins_touch(dst->address, 1) || cpu_reaches(dst->address, !on_gpu_queue))
     return OL_SUCCESS;
@@ -209,7 +209,7 @@ ol_result_t olm_transfer_fill_2d(ol_queue_handle_t queue, void *dst, size_t pitc
   if (width == 0 || height == 0)
     return OL_SUCCESS;
   fill_t fill = {.shape = {width, height}, .pattern = pattern};
-  ol_result_t error = olm_place_locate(queue, dst, pitch, fill.shape, NULL, &fill.dst);
+  ol_result_t error = olm_endpoint_locate(queue, dst, pitch, fill.shape, NULL, &fill.dst);
   if (!error)
     error = find_owner(queue, &fill.dst);
   if (error)

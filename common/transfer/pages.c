@@ -1,7 +1,7 @@
 /* Anonymous pages for plugins. Pinning is fastest on huge pages that are already there. */
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "threads/workers.h"
+#include "threads/parallel.h"
 #include "transfer/pins.h"
 #include "transfer/transfer.h"
 
@@ -15,7 +15,7 @@
 typedef struct touch {
   char *base;
   size_t size;
-  atomic_size_t next; /* relaxed: the first offset that no lane has taken */
+  atomic_size_t next; /* relaxed: the first offset that no thread has taken */
 } touch_t;
 
 static size_t page_size(void) {
@@ -90,7 +90,7 @@ ol_plugin_status_t olm_pages_map(size_t size, size_t alignment, bool populate, v
     (void)madvise(base, rounded, MADV_HUGEPAGE);
   if (populate) {
     touch_t touch = {.base = base, .size = rounded};
-    olm_workers_run(olm_workers_lanes(rounded / TOUCH_PIECE), touch_pieces, &touch);
+    olm_parallel_run(olm_parallel_width(rounded / TOUCH_PIECE), touch_pieces, &touch);
   }
   *address = base;
   return OL_ERRC_SUCCESS;

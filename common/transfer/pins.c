@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/lock.h"
 #include "base/system.h"
 #include "timeline/timeline.h"
 
@@ -14,7 +15,7 @@ typedef struct platform_pins {
   olm_interval_index_t pins;    /* by host address */
   olm_interval_index_t aliases; /* by device address, where that differs */
   LIST_HEAD(, olm_pin) stale;
-  struct platform_pins *next;
+  SLIST_ENTRY(platform_pins) link;
 } platform_pins_t;
 
 struct olm_pin {
@@ -27,8 +28,8 @@ struct olm_pin {
 };
 
 /* The tables and pins change under this leaf lock. The one changing thread reads without it. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static platform_pins_t *tables;
+static olm_mutex_t lock = OLM_MUTEX_INIT(OLM_RANK_LEAF);
+static SLIST_HEAD(, platform_pins) tables;
 /* Relaxed: they only let callers skip the lock. */
 static atomic_size_t pin_count;
 static atomic_size_t stale_count;
@@ -42,9 +43,9 @@ static bool no_pins(void) {
 }
 
 static platform_pins_t *table_of(const olm_device_t *device) {
-  platform_pins_t *table = tables;
+  platform_pins_t *table = SLIST_FIRST(&tables);
   while (table && table->platform != device->platform)
-    table = table->next;
+    table = SLIST_NEXT(table, link);
   return table;
 }
 
@@ -70,20 +71,21 @@ olm_pin_cover_t olm_pins_cover(const olm_device_t *device, const void *address, 
                                void **pinned) {
   if (no_pins())
     return OLM_PIN_NONE;
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   const platform_pins_t *table = table_of(device);
   olm_pin_cover_t cover = table ? cover_in(table, address, size, pinned) : OLM_PIN_NONE;
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   return cover;
 }
 
 bool olm_pins_touch(const void *address, size_t size) {
   bool touches = false;
   void *pinned = NULL;
-  pthread_mutex_lock(&lock);
-  for (const platform_pins_t *table = tables; table && !touches; table = table->next)
+  olm_mutex_lock(&lock);
+  for (const platform_pins_t *table = SLIST_FIRST(&tables); table && !touches;
+       table = SLIST_NEXT(table, link))
     touches = cover_in(table, address, size, &pinned) != OLM_PIN_NONE;
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   return touches;
 }
 
@@ -91,15 +93,16 @@ void *olm_pins_host_address(const void *address) {
   void *host = (void *)address;
   if (no_pins())
     return host;
-  pthread_mutex_lock(&lock);
-  for (const platform_pins_t *table = tables; table; table = table->next) {
+  olm_mutex_lock(&lock);
+  for (const platform_pins_t *table = SLIST_FIRST(&tables); table;
+       table = SLIST_NEXT(table, link)) {
     const olm_interval_t *alias = olm_interval_find(&table->aliases, address, 1);
     if (alias) {
       const olm_pin_t *pin = OLM_CONTAINER_OF(alias, olm_pin_t, alias);
       host = pin->host.base + olm_interval_offset(alias, address);
     }
   }
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   return host;
 }
 
@@ -112,10 +115,10 @@ static platform_pins_t *make_table(const olm_device_t *device) {
   platform_pins_t *table = table_of(device);
   if (table || !(table = olm_calloc(1, sizeof *table)))
     return table;
-  *table = (platform_pins_t){.platform = device->platform, .next = tables};
-  pthread_mutex_lock(&lock);
-  tables = table;
-  pthread_mutex_unlock(&lock);
+  *table = (platform_pins_t){.platform = device->platform};
+  olm_mutex_lock(&lock);
+  SLIST_INSERT_HEAD(&tables, table, link);
+  olm_mutex_unlock(&lock);
   return table;
 }
 
@@ -136,11 +139,11 @@ static ol_result_t create_pin(platform_pins_t *table, olm_device_t *device, void
                      .device = device,
                      .table = table,
                      .users = 1};
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   olm_interval_insert(&table->pins, &pin->host);
   if (pinned != address)
     olm_interval_insert(&table->aliases, &pin->alias);
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   atomic_fetch_add_explicit(&pin_count, 1, memory_order_relaxed);
   *out = pin;
   return OL_SUCCESS;
@@ -148,15 +151,16 @@ static ol_result_t create_pin(platform_pins_t *table, olm_device_t *device, void
 
 /* The pin is stale. It is forgotten even if the plugin fails, as nobody could try again. */
 static ol_result_t destroy_pin(olm_pin_t *pin) {
+  OLM_ASSERT(pin->users == 0);
   const olm_device_t *device = pin->device;
   ol_result_t error =
       olm_plugin_result(device->ops->Unregister(device->handle, pin->host.base, pin->host.size));
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   olm_interval_remove(&pin->table->pins, &pin->host);
   if (pin->alias.base != pin->host.base)
     olm_interval_remove(&pin->table->aliases, &pin->alias);
   LIST_REMOVE(pin, link);
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   atomic_fetch_sub_explicit(&stale_count, 1, memory_order_relaxed);
   atomic_fetch_sub_explicit(&pin_count, 1, memory_order_relaxed);
   olm_free(pin);
@@ -205,9 +209,9 @@ ol_result_t olm_pins_acquire(olm_device_t *device, void *address, size_t size, o
     if (!found)
       return error;
   } else if (olm_interval_holds(&found->host, address, size)) {
-    pthread_mutex_lock(&lock);
+    olm_mutex_lock(&lock);
     found->users++;
-    pthread_mutex_unlock(&lock);
+    olm_mutex_unlock(&lock);
   } else {
     return olm_error(OL_ERRC_INVALID_ARGUMENT,
                      "%zu bytes at %p overlap a range pinned for another device of the platform, "
@@ -220,11 +224,11 @@ ol_result_t olm_pins_acquire(olm_device_t *device, void *address, size_t size, o
 }
 
 ol_result_t olm_pins_release(olm_pin_t *pin) {
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   bool last = --pin->users == 0;
   if (last)
     LIST_INSERT_HEAD(&pin->table->stale, pin, link);
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   if (!last)
     return OL_SUCCESS;
   atomic_fetch_add_explicit(&stale_count, 1, memory_order_relaxed);
@@ -232,18 +236,18 @@ ol_result_t olm_pins_release(olm_pin_t *pin) {
 }
 
 void olm_pins_collect(void) {
-  for (platform_pins_t *table = tables; table; table = table->next)
+  for (platform_pins_t *table = SLIST_FIRST(&tables); table; table = SLIST_NEXT(table, link))
     if (!LIST_EMPTY(&table->stale) && !unpinning_would_wait(table->platform))
       destroy_stale_pins(table);
 }
 
 void olm_pins_shut_down(void) {
-  while (tables) {
-    platform_pins_t *table = tables;
+  while (!SLIST_EMPTY(&tables)) {
+    platform_pins_t *table = SLIST_FIRST(&tables);
     destroy_stale_pins(table);
-    pthread_mutex_lock(&lock);
-    tables = table->next;
-    pthread_mutex_unlock(&lock);
+    olm_mutex_lock(&lock);
+    SLIST_REMOVE_HEAD(&tables, link);
+    olm_mutex_unlock(&lock);
     olm_free(table);
   }
 }

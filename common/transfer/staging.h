@@ -13,13 +13,13 @@ typedef struct olm_staging {
 
 /* Takes a buffer from the device's pinned pool, or returns false. `in_order` says that only work on
  * that queue will touch it, and not the calling thread; it may be null. */
-bool olm_staging_take(olm_device_t *device, olm_queue_t *in_order, size_t size,
-                      olm_staging_t *staging);
+bool olm_staging_alloc(olm_device_t *device, olm_queue_t *in_order, size_t size,
+                       olm_staging_t *staging);
 
 /* For a transfer without a queue, when the pool has nothing to give: memory from the plugin. */
-ol_result_t olm_staging_take_unpooled(olm_device_t *device, size_t size, olm_staging_t *staging);
+ol_result_t olm_staging_alloc_unpooled(olm_device_t *device, size_t size, olm_staging_t *staging);
 
 /* Gives it back behind the work on `queue`, or at once if that is null. */
-void olm_staging_return(olm_queue_t *queue, const olm_staging_t *staging);
+void olm_staging_free(olm_queue_t *queue, const olm_staging_t *staging);
 
 #endif

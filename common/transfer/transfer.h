@@ -34,7 +34,7 @@ ol_result_t olm_transfer_unregister(olm_device_t *device, void *address,
 void olm_transfer_collect(void);
 
 /* Call once every queue has finished its work, before olm_memory_shut_down and the plugins' Stop.
- * Unpins what is still registered and ends the worker threads. Harmless after a partial init. */
+ * Unpins what is still registered. Harmless after a partial init. */
 void olm_transfer_shut_down(void);
 
 /* MapPages and UnmapPages of ol_plugin_host_t. */

@@ -3,7 +3,7 @@
 
 #include "support/tasks.h"
 
-#define THREAD_NAME "olmem-queue"
+#define THREAD_NAME "olmem-worker"
 
 enum { QUEUES = 200 };
 

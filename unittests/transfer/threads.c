@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define LARGE (16 * MIB)
-#define THREAD_NAME "olmem-transfer"
+#define THREAD_NAME "olmem-worker"
 
 static void upload(const struct fixture *f, size_t size) {
   void *block = must_alloc(f->device, OL_ALLOC_TYPE_DEVICE, size);

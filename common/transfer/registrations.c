@@ -1,8 +1,8 @@
 /* Registration as callers see it: counted, and separate for each device. */
 #include "base/error.h"
+#include "base/lock.h"
 #include "base/system.h"
 #include "memory/memory.h"
-#include "threads/workers.h"
 #include "transfer/pins.h"
 #include "transfer/transfer.h"
 
@@ -14,10 +14,11 @@ typedef struct registration {
 } registration_t;
 
 /* Guards the registrations and is held while pins change. Copies never take it. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static olm_mutex_t lock = OLM_MUTEX_INIT(OLM_RANK_REGISTRATIONS);
 static olm_interval_index_t registrations[OLM_MAX_DEVICES];
 
 static registration_t *find(const olm_device_t *device, const void *address, size_t size) {
+  OLM_ASSERT_HELD(&lock);
   return (registration_t *)olm_interval_find(&registrations[device->index], address, size);
 }
 
@@ -85,7 +86,7 @@ ol_result_t olm_transfer_register(olm_device_t *device, void *address, size_t si
     return olm_error(OL_ERRC_INVALID_SIZE, "%zu bytes at %p leave the address space", size,
                      address);
   ol_result_t error = OL_SUCCESS;
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   olm_pins_collect();
   registration_t *entry = find(device, address, size);
   if (!entry) {
@@ -98,39 +99,38 @@ ol_result_t olm_transfer_register(olm_device_t *device, void *address, size_t si
                       "%zu bytes at %p overlap a registered range without lying inside it", size,
                       address);
   }
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   return error;
 }
 
 ol_result_t olm_transfer_unregister(olm_device_t *device, void *address,
                                     ol_memory_register_flags_t flags) {
   ol_result_t error = OL_SUCCESS;
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   olm_pins_collect();
   registration_t *entry = find(device, olm_pins_host_address(address), 1);
   if (!entry && (flags & OL_MEMORY_REGISTER_FLAG_UNLOCK_MEMORY))
     error = olm_error(OL_ERRC_INVALID_ARGUMENT, "%p is not registered with this device", address);
   else if (entry && --entry->references == 0)
     error = drop(&registrations[device->index], entry);
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   return error;
 }
 
 void olm_transfer_collect(void) {
-  if (olm_pins_any_stale() && pthread_mutex_trylock(&lock) == 0) {
+  if (olm_pins_any_stale() && olm_mutex_try(&lock)) {
     olm_pins_collect();
-    pthread_mutex_unlock(&lock);
+    olm_mutex_unlock(&lock);
   }
 }
 
 void olm_transfer_shut_down(void) {
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   for (olm_interval_index_t *table = registrations; table < registrations + OLM_MAX_DEVICES;
        table++) {
     while (table->root)
       (void)drop(table, (registration_t *)table->root);
   }
   olm_pins_shut_down();
-  pthread_mutex_unlock(&lock);
-  olm_workers_stop();
+  olm_mutex_unlock(&lock);
 }

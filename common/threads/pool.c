@@ -1,6 +1,7 @@
-#include "threads/spare_threads.h"
+#include "threads/pool.h"
 
 #include "base/error.h"
+#include "base/lock.h"
 #include "base/mode.h"
 #include "base/system.h"
 
@@ -8,64 +9,64 @@
 #include <sys/queue.h>
 #include <time.h>
 
-#define SPARE_SECONDS 1
+#define IDLE_SECONDS 1
 
 struct olm_thread {
   /* Written by whoever has taken the thread, before posting `wake`. A null `run` ends it. */
-  olm_errand_t run;
+  olm_task_t run;
   void *argument;
   sem_t wake;
 
   /* Under the lock. */
-  bool is_spare;
+  bool is_idle;
   LIST_ENTRY(olm_thread) link;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf; guards all below */
+static olm_mutex_t lock = OLM_MUTEX_INIT(OLM_RANK_THREAD_POOL); /* guards all below */
 static pthread_cond_t all_ended = PTHREAD_COND_INITIALIZER;
-static LIST_HEAD(, olm_thread) spares; /* the newest first, so that a surplus stays unused */
+static LIST_HEAD(, olm_thread) idle_threads; /* the newest first, so that a surplus stays unused */
 static size_t thread_count;
 /* Each thread that ends joins the one that ended before it, and shutdown joins the last. */
 static pthread_t last_ended;
 static bool has_last_ended;
 static bool is_exiting; /* nobody is left to join, so a thread that ends detaches itself */
 
-/* Takes `thread` if it is spare, or with null any that is. */
-static olm_thread_t *take_spare(olm_thread_t *thread) {
-  pthread_mutex_lock(&lock);
-  olm_thread_t *taken = thread ? thread : LIST_FIRST(&spares);
-  bool is_spare = taken && taken->is_spare;
-  if (is_spare) {
+/* Takes `thread` if it is idle, or with null any that is. */
+static olm_thread_t *take_idle(olm_thread_t *thread) {
+  olm_mutex_lock(&lock);
+  olm_thread_t *taken = thread ? thread : LIST_FIRST(&idle_threads);
+  bool is_idle = taken && taken->is_idle;
+  if (is_idle) {
     LIST_REMOVE(taken, link);
-    taken->is_spare = false;
+    taken->is_idle = false;
   }
-  pthread_mutex_unlock(&lock);
-  return is_spare ? taken : NULL;
+  olm_mutex_unlock(&lock);
+  return is_idle ? taken : NULL;
 }
 
 /* False if the thread should end. */
-static bool await_errand(olm_thread_t *thread) {
+static bool await_task(olm_thread_t *thread) {
   do {
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += SPARE_SECONDS;
+    deadline.tv_sec += IDLE_SECONDS;
     if (sem_timedwait(&thread->wake, &deadline) == 0)
       return thread->run != NULL;
-  } while (!take_spare(thread));
+  } while (!take_idle(thread));
   return false;
 }
 
-static void dispose(olm_thread_t *thread) {
+static void destroy(olm_thread_t *thread) {
   sem_destroy(&thread->wake);
   olm_free(thread);
 }
 
-static void *live(void *self) {
+static void *run_tasks(void *self) {
   olm_thread_t *thread = self;
-  while (await_errand(thread))
+  while (await_task(thread))
     thread->run(thread, thread->argument);
 
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   bool has_predecessor = has_last_ended;
   pthread_t predecessor = last_ended;
   has_last_ended = !is_exiting;
@@ -74,9 +75,9 @@ static void *live(void *self) {
     pthread_detach(last_ended);
   if (--thread_count == 0)
     pthread_cond_signal(&all_ended);
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
 
-  dispose(thread);
+  destroy(thread);
   if (has_predecessor)
     pthread_join(predecessor, NULL);
   return NULL;
@@ -88,45 +89,46 @@ static ol_result_t start_thread(olm_thread_t **out) {
     return olm_error_no_host_memory();
   sem_init(&thread->wake, 0, 0);
   pthread_t handle;
-  if (!olm_thread_start(&handle, live, thread)) {
-    dispose(thread);
-    return olm_error(OL_ERRC_OUT_OF_RESOURCES, "a thread for the queue could not be started");
+  if (!olm_thread_start(&handle, run_tasks, thread)) {
+    destroy(thread);
+    return olm_error(OL_ERRC_OUT_OF_RESOURCES, "a worker thread could not be started");
   }
-  (void)pthread_setname_np(handle, "olmem-queue");
-  pthread_mutex_lock(&lock);
+  (void)pthread_setname_np(handle, "olmem-worker");
+  olm_mutex_lock(&lock);
   thread_count++;
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   *out = thread;
   return OL_SUCCESS;
 }
 
-ol_result_t olm_thread_take(olm_thread_t **thread) {
-  olm_thread_t *spare = take_spare(NULL);
-  if (!spare)
+ol_result_t olm_thread_acquire(olm_thread_t **thread) {
+  olm_thread_t *idle = take_idle(NULL);
+  if (!idle)
     return start_thread(thread);
-  *thread = spare;
+  *thread = idle;
   return OL_SUCCESS;
 }
 
-void olm_thread_run(olm_thread_t *thread, olm_errand_t run, void *argument) {
+void olm_thread_run(olm_thread_t *thread, olm_task_t run, void *argument) {
   thread->run = run;
   thread->argument = argument;
   sem_post(&thread->wake);
 }
 
-void olm_thread_give_back(olm_thread_t *thread) {
-  pthread_mutex_lock(&lock);
-  thread->is_spare = true;
-  LIST_INSERT_HEAD(&spares, thread, link);
-  pthread_mutex_unlock(&lock);
+void olm_thread_release(olm_thread_t *thread) {
+  olm_mutex_lock(&lock);
+  OLM_ASSERT(!thread->is_idle);
+  thread->is_idle = true;
+  LIST_INSERT_HEAD(&idle_threads, thread, link);
+  olm_mutex_unlock(&lock);
 }
 
 static void join_last_ended(void) {
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   bool must_join = has_last_ended;
   pthread_t thread = last_ended;
   has_last_ended = false;
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   if (must_join)
     pthread_join(thread, NULL);
 }
@@ -135,18 +137,18 @@ static void join_last_ended(void) {
 __attribute__((destructor)) static void join_at_exit(void) {
   if (olm_mode() & (OLM_MODE_FORKED | OLM_MODE_STOPPED))
     return;
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   is_exiting = true;
-  pthread_mutex_unlock(&lock);
+  olm_mutex_unlock(&lock);
   join_last_ended();
 }
 
-void olm_spare_threads_shut_down(void) {
-  for (olm_thread_t *thread = take_spare(NULL); thread; thread = take_spare(NULL))
+void olm_threads_shut_down(void) {
+  for (olm_thread_t *thread = take_idle(NULL); thread; thread = take_idle(NULL))
     olm_thread_run(thread, NULL, NULL);
-  pthread_mutex_lock(&lock);
+  olm_mutex_lock(&lock);
   while (thread_count > 0)
-    pthread_cond_wait(&all_ended, &lock);
-  pthread_mutex_unlock(&lock);
+    pthread_cond_wait(&all_ended, &lock.native);
+  olm_mutex_unlock(&lock);
   join_last_ended();
 }

@@ -1,0 +1,21 @@
+/* The library's one pool of threads. There are as many as were recently busy at once: one is
+ * started when none is idle, and ends when it has been idle for a second. */
+#ifndef OLM_THREADS_POOL_H
+#define OLM_THREADS_POOL_H
+
+#include <olmem/OffloadAPI.h>
+
+typedef struct olm_thread olm_thread_t;
+
+/* It releases its own thread once it will wait for nothing more. */
+typedef void (*olm_task_t)(olm_thread_t *thread, void *argument);
+
+/* Exactly one of the next two calls must follow a success. Neither can fail. */
+ol_result_t olm_thread_acquire(olm_thread_t **thread);
+void olm_thread_run(olm_thread_t *thread, olm_task_t run, void *argument);
+void olm_thread_release(olm_thread_t *thread);
+
+/* Ends every thread. All must have been released. */
+void olm_threads_shut_down(void);
+
+#endif
