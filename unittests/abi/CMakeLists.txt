@@ -13,3 +13,8 @@ if(LLVM22_PREFIX)
 else()
   olmem_skip("the comparison with LLVM 22" "liboffload-22-dev is not installed")
 endif()
+
+if(NOT OLMEM_ASSERTIONS AND NOT OLMEM_SANITIZE AND NOT OLMEM_COVERAGE)
+  olmem_run_test(abi/release_has_no_test_code
+                 "${CMAKE_CURRENT_SOURCE_DIR}/release.sh;$<TARGET_FILE:olmem>" abi "")
+endif()

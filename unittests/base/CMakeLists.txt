@@ -1,1 +1,2 @@
-olmem_add_test(base SOURCES hash_table.c interval_index.c LIBRARIES olmem_core LABELS base)
+olmem_add_test(base SOURCES errors.c hash_table.c interval_index.c settings.c
+               LIBRARIES olmem_core olmem_api LABELS base)

@@ -1,3 +1,4 @@
+olmem_add_test(debug_tracing SOURCES tracing.c LABELS debug)
 olmem_add_test(debug_cases SOURCES checking.c recording.c LABELS debug)
 add_dependencies(debug_cases olmem_command)
 olmem_run_cases(debug_cases-host debug_cases debug OLMEM_TEST_BACKEND=host)

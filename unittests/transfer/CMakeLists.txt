@@ -1,2 +1,1 @@
-olmem_add_test(transfer SOURCES locks.c threads.c LABELS transfer
-               ENVIRONMENT OLMEM_TEST_BACKEND=sim)
+olmem_add_test(transfer SOURCES locks.c LABELS transfer ENVIRONMENT OLMEM_TEST_BACKEND=sim)

@@ -1,6 +1,6 @@
 /* The library as a guest in a process: constructors, exit handlers, fork and restarts. */
-#include "devices.h"
 #include "support/child.h"
+#include "support/library.h"
 
 #include <dirent.h>
 #include <pthread.h>

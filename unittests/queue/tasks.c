@@ -1,6 +1,6 @@
 /* What becomes of work that the library's own threads run, and of queues that were busy. */
-#include "devices.h"
 #include "support/host_functions.h"
+#include "support/library.h"
 
 #include <stdatomic.h>
 

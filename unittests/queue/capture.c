@@ -1,4 +1,4 @@
-#include "devices.h"
+#include "support/library.h"
 
 static void must_not_run(void *unused) {
   (void)unused;

@@ -1,6 +1,6 @@
 #include "base/settings.h"
 
-#include "devices.h"
+#include "support/library.h"
 
 #include <inttypes.h>
 #include <stdio.h>

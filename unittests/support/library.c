@@ -1,4 +1,4 @@
-#include "devices.h"
+#include "library.h"
 
 static void shut_down(void *unused) {
   (void)unused;

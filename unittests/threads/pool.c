@@ -1,5 +1,5 @@
 /* Only a queue with work for the host has a thread. */
-#include "devices.h"
+#include "support/library.h"
 
 #include "support/tasks.h"
 

@@ -1,4 +1,4 @@
-#include "devices.h"
+#include "support/library.h"
 #include "support/output.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Fails each of the library's own allocations and thread starts in turn, under init and queues. */
-#include "devices.h"
 #include "faults/host.h"
 #include "support/host_functions.h"
+#include "support/library.h"
 
 #include <stdatomic.h>
 

@@ -1,4 +1,4 @@
-#include "devices.h"
+#include "support/library.h"
 
 #include <limits.h>
 #include <stdio.h>
