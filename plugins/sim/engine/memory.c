@@ -186,12 +186,13 @@ static olm_sim_status allocate(olm_sim_machine *machine, range wanted, size_t al
                                size_t skew, void **address) {
   size_t size = wanted.addresses.size;
   bool on_device = wanted.kind == OLM_SIM_DEVICE;
+  bool invented = on_device && !machine->config.real_addresses;
   storage *backing =
-      storage_create(machine, wanted.device, on_device ? size : size + alignment + skew, on_device);
+      storage_create(machine, wanted.device, invented ? size : size + alignment + skew, on_device);
   if (!backing)
     return OLM_SIM_NO_MEMORY;
   wanted.storage = backing;
-  if (on_device)
+  if (invented)
     wanted.addresses.start = addresses_pick(machine, size, alignment, skew);
   else if (storage_back(backing))
     wanted.addresses.start = align_up((uintptr_t)backing->pages, alignment) + skew;
@@ -391,8 +392,8 @@ static olm_sim_status view_open(olm_sim_memory *memory, uintptr_t address, size_
   if (!storage_back(backing))
     return OLM_SIM_NO_MEMORY;
   backing->views++;
-  view->bytes = backing->on_device ? backing->pages + (address - found->addresses.start)
-                                   : (unsigned char *)address;
+  view->bytes = cpu_would_fault(address) ? backing->pages + (address - found->addresses.start)
+                                         : (unsigned char *)address;
   view->size = size < room ? size : room;
   view->storage = backing;
   return OLM_SIM_OK;

@@ -41,6 +41,8 @@ typedef struct olm_sim_config {
   /* Device addresses lie in a window of 2^52 bytes. Machines with the same window give the same
    * addresses; those that share a process should differ. From 0 to 14. */
   uint32_t window;
+  /* Device allocations lie at real addresses instead, for kernels that run on the CPU. */
+  bool real_addresses;
 } olm_sim_config;
 
 /* What exists now, and how many faults there have been. */
