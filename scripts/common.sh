@@ -53,6 +53,31 @@ pip_install() {
   "$build_root/venv/bin/pip" install --quiet --disable-pip-version-check "$@"
 }
 
+# conda_install FOLDER PACKAGE... makes $build_root/FOLDER from conda-forge, unless it is there.
+conda_install() {
+  [ -d "$build_root/$1" ] ||
+    micromamba create --quiet --yes --prefix "$build_root/$1" --channel conda-forge "${@:2}" ||
+    skip "micromamba could not install ${*:2}"
+}
+
+# unpack_debian SUITE FOLDER PACKAGE... unpacks packages of another Debian release, and nothing that
+# they depend on, in $build_root/FOLDER, unless that is there.
+unpack_debian() {
+  [ ! -d "$build_root/$2" ] || return 0
+  local state=$build_root/apt/$1 package
+  local apt=(apt-get -qq -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$state"
+    -o Dir::State::Lists="$state/lists" -o Dir::State::Status=/dev/null -o Dir::Cache="$state"
+    -o Acquire::Languages=none)
+  mkdir -p "$state/lists/partial"
+  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
+    "http://deb.debian.org/debian $1 main" >"$state/sources.list"
+  if ! (cd "$state" && "${apt[@]}" update && "${apt[@]}" download "${@:3}"); then
+    skip "Debian $1's ${*:3} could not be fetched"
+    return
+  fi
+  for package in "${@:3}"; do dpkg-deb --extract "$state/$package"_*.deb "$build_root/$2"; done
+}
+
 # Without a CUDA Toolkit, takes the headers from NVIDIA's Python packages and points CMake at them.
 provide_cuda_headers() {
   local root
