@@ -210,6 +210,8 @@ static ol_plugin_status_t describe_memory(const olm_ze_device_t *device,
   info->MemoryClockRate = memories[0].maxClockRate;
   info->AddressBits = 8 * sizeof(void *);
   info->MaxMemAllocSize = device->properties.maxMemAllocSize;
+  if (olm_ze.relaxes_limits && info->MaxMemAllocSize < info->GlobalMemSize)
+    info->MaxMemAllocSize = info->GlobalMemSize;
   info->Alignment = PAGE_ALIGNMENT;
   info->MaxFillPattern = largest_pattern(device);
   return status;

@@ -88,6 +88,21 @@ static void resolve_newer_calls(void *loader) {
     RESOLVE(zeCommandListGetContextHandle);
     RESOLVE(zeCommandListGetDeviceHandle);
   }
+  if (olm_ze_driver_has_api(1, 14))
+    RESOLVE(zeDeviceSynchronize);
+}
+
+static bool lists_extension(const char *name) {
+  uint32_t count = 0;
+  if (olm_ze.zeDriverGetExtensionProperties(olm_ze.handle, &count, NULL) || count == 0)
+    return false;
+  ze_driver_extension_properties_t *extensions = calloc(count, sizeof *extensions);
+  bool found = false;
+  if (extensions && !olm_ze.zeDriverGetExtensionProperties(olm_ze.handle, &count, extensions))
+    for (uint32_t i = 0; i < count && !found; i++)
+      found = strcmp(extensions[i].name, name) == 0;
+  free(extensions);
+  return found;
 }
 
 static bool resolve_extension(const char *name, void *slot) {
@@ -176,6 +191,7 @@ ol_plugin_status_t olm_ze_driver_open(const ol_plugin_host_t *host) {
     return status;
   resolve_newer_calls(loader);
   resolve_pinning(loader);
+  olm_ze.relaxes_limits = lists_extension(ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME);
   /* Not the driver's default context, which crashes a loader that wraps handles. */
   ze_context_desc_t description = {.stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC};
   return OLM_ZE_CALL(zeContextCreate, olm_ze.handle, &description, &olm_ze.context);

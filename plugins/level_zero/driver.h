@@ -11,6 +11,7 @@
   X(zeDriverGet)                                                                                   \
   X(zeDriverGetApiVersion)                                                                         \
   X(zeDriverGetProperties)                                                                         \
+  X(zeDriverGetExtensionProperties)                                                                \
   X(zeDriverGetExtensionFunctionAddress)                                                           \
   X(zeDeviceGet)                                                                                   \
   X(zeDeviceGetProperties)                                                                         \
@@ -22,6 +23,7 @@
   X(zeDeviceCanAccessPeer)                                                                         \
   X(zeContextCreate)                                                                               \
   X(zeContextDestroy)                                                                              \
+  X(zeContextMakeMemoryResident)                                                                   \
   X(zeMemAllocDevice)                                                                              \
   X(zeMemAllocHost)                                                                                \
   X(zeMemAllocShared)                                                                              \
@@ -50,6 +52,7 @@ typedef struct olm_ze_driver {
   ze_driver_handle_t handle;
   ze_api_version_t api_version;
   ze_context_handle_t context;
+  bool relaxes_limits; /* an allocation may ask to go beyond the device's maxMemAllocSize */
 
 #define OLM_ZE_DECLARE(name) __typeof__(name) *(name);
   OLM_ZE_CORE_CALLS(OLM_ZE_DECLARE)
@@ -61,6 +64,7 @@ typedef struct olm_ze_driver {
   ze_result_t (*zeCommandListIsImmediate)(ze_command_list_handle_t, ze_bool_t *);
   ze_result_t (*zeCommandListGetContextHandle)(ze_command_list_handle_t, ze_context_handle_t *);
   ze_result_t (*zeCommandListGetDeviceHandle)(ze_command_list_handle_t, ze_device_handle_t *);
+  ze_result_t (*zeDeviceSynchronize)(ze_device_handle_t);
 
   /* Intel's extension for pinning: all set or all null. Its calls bypass the loader, so they take
    * `bare_handle`, the driver's own, which the loader may have wrapped to make `handle`. */

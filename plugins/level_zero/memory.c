@@ -4,8 +4,14 @@
 
 static ze_result_t allocate(const olm_ze_device_t *device, ol_alloc_type_t type, size_t size,
                             size_t alignment, void **address) {
-  ze_device_mem_alloc_desc_t on_device = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
-  ze_host_mem_alloc_desc_t on_host = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC};
+  ze_relaxed_allocation_limits_exp_desc_t any_size = {
+      .stype = ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC,
+      .flags = ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE};
+  const void *limits = olm_ze.relaxes_limits ? &any_size : NULL;
+  ze_device_mem_alloc_desc_t on_device = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC,
+                                          .pNext = limits};
+  ze_host_mem_alloc_desc_t on_host = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC,
+                                      .pNext = limits};
   if (type == OL_ALLOC_TYPE_DEVICE)
     return olm_ze.zeMemAllocDevice(olm_ze.context, &on_device, size, alignment, device->handle,
                                    address);
@@ -15,6 +21,18 @@ static ze_result_t allocate(const olm_ze_device_t *device, ol_alloc_type_t type,
   return olm_ze.zeMemAllocHost(olm_ze.context, &on_host, size, alignment, address);
 }
 
+/* A driver may put off finding the pages until a command needs them, too late for a trim to help.
+ * Any failure but a lack of memory leaves it to do just that. */
+static ol_plugin_status_t make_resident(const olm_ze_device_t *device, void *block, size_t size) {
+  ze_result_t result =
+      olm_ze.zeContextMakeMemoryResident(olm_ze.context, device->handle, block, size);
+  if (result != ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY &&
+      result != ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY)
+    return OL_ERRC_SUCCESS;
+  olm_ze.zeMemFree(olm_ze.context, block);
+  return olm_ze_check(result, "zeContextMakeMemoryResident");
+}
+
 ol_plugin_status_t olm_ze_memory_allocate(void *device, ol_alloc_type_t type, size_t size,
                                           size_t alignment, void **address) {
   void *block = NULL;
@@ -22,9 +40,12 @@ ol_plugin_status_t olm_ze_memory_allocate(void *device, ol_alloc_type_t type, si
   /* A driver's largest alignment cannot be queried, and ours is only a wish. */
   if (result == ZE_RESULT_ERROR_UNSUPPORTED_ALIGNMENT)
     result = allocate(device, type, size, 0, &block);
-  if (result == ZE_RESULT_SUCCESS)
+  ol_plugin_status_t status = olm_ze_check(result, "zeMemAlloc");
+  if (!status && type == OL_ALLOC_TYPE_DEVICE)
+    status = make_resident(device, block, size);
+  if (!status)
     *address = block;
-  return olm_ze_check(result, "zeMemAlloc");
+  return status;
 }
 
 /* In an exit handler the loader may have shut down first, and taken everything with it. */

@@ -50,6 +50,16 @@ static ol_plugin_status_t prefetch(void *device, void *queue, const void *addres
              &(olm_ze_command_t){.kind = OLM_ZE_PREFETCH, .prefetch = {address, size}});
 }
 
+/* Before API 1.14 there is no way to wait for lists that olmem does not know. */
+static ol_plugin_status_t sync_device(void *device) {
+  if (!olm_ze.zeDeviceSynchronize)
+    return OL_ERRC_SUCCESS;
+  ze_result_t result = olm_ze.zeDeviceSynchronize(((olm_ze_device_t *)device)->handle);
+  return result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
+             ? OL_ERRC_SUCCESS
+             : olm_ze_check(result, "zeDeviceSynchronize");
+}
+
 static ol_plugin_status_t create_queue(void *device, void **queue) {
   return olm_ze_queue_create(device, (olm_ze_queue_t **)queue);
 }
@@ -237,6 +247,7 @@ const ol_plugin_t *olPluginGetTable(void) {
       .Copy = copy,
       .Fill = fill,
       .Prefetch = prefetch,
+      .SyncDevice = sync_device,
       .Register = olm_ze_memory_register,
       .Unregister = olm_ze_memory_unregister,
       .IsPinned = olm_ze_memory_is_pinned,

@@ -3,8 +3,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* ZE_COMMAND_QUEUE_FLAG_IN_ORDER, of API 1.7. */
+/* ZE_COMMAND_QUEUE_FLAG_IN_ORDER, of API 1.7, and ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT, of 1.14,
+ * which lets the driver give a compute list's copies to a copy engine. */
 #define IN_ORDER_FLAG 2
+#define COPY_OFFLOAD_FLAG 4
 /* How long a list with nothing else to do is given to pass a mark. */
 #define MARK_GRACE_NANOSECONDS 1000000
 /* How long a sync may keep other threads from appending. A small copy needs no mark within it. */
@@ -261,17 +263,18 @@ static ol_plugin_status_t create_list(olm_ze_queue_t *queue) {
   ze_command_queue_desc_t description = {.stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
                                          .ordinal = device->group_ordinal,
                                          .index = turn % device->group.numQueues,
-                                         .flags = IN_ORDER_FLAG,
                                          .mode = ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS};
-  /* An old driver ignores the flag. An old validation layer refuses it, over any driver. */
-  queue->in_order = olm_ze_driver_has_api(1, 7) &&
-                    olm_ze.zeCommandListCreateImmediate(olm_ze.context, device->handle,
-                                                        &description, &queue->list) == 0;
-  description.flags = 0;
-  ol_plugin_status_t status = OL_ERRC_SUCCESS;
-  if (!queue->in_order)
-    status = OLM_ZE_CALL(zeCommandListCreateImmediate, olm_ze.context, device->handle, &description,
-                         &queue->list);
+  /* An old driver ignores a flag that it does not know, and an old validation layer refuses it,
+   * over any driver. So the newest flag is dropped after each refusal. */
+  description.flags = (olm_ze_driver_has_api(1, 7) ? IN_ORDER_FLAG : 0) |
+                      (olm_ze_driver_has_api(1, 14) ? COPY_OFFLOAD_FLAG : 0);
+  ze_result_t result;
+  while ((result = olm_ze.zeCommandListCreateImmediate(olm_ze.context, device->handle, &description,
+                                                       &queue->list)) &&
+         description.flags)
+    description.flags = description.flags & COPY_OFFLOAD_FLAG ? IN_ORDER_FLAG : 0;
+  queue->in_order = description.flags & IN_ORDER_FLAG;
+  ol_plugin_status_t status = olm_ze_check(result, "zeCommandListCreateImmediate");
   if (status)
     return status;
   /* The validation layer's lifetime check takes an immediate list for closed until it is reset. */

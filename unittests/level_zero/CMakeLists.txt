@@ -22,10 +22,7 @@ set_property(GLOBAL PROPERTY OLMEM_LEVEL_ZERO_TEST_ENVIRONMENT ${validated})
 olmem_add_conformance(level_zero ENVIRONMENT ${validated})
 olmem_add_conformance(level_zero NAME misaligned
                       ENVIRONMENT ${validated} SOFT_ZE_IGNORE_ALIGNMENT=1 SOFT_ZE_ISOLATED=1
-                                  SOFT_ZE_ONE_ENGINE=1)
-# An old validation layer refuses in-order lists.
-olmem_add_conformance(level_zero NAME recent
-                      ENVIRONMENT ${bare} SOFT_ZE_API_MINOR=14 SOFT_ZE_LARGEST_MIB=16384)
+                                  SOFT_ZE_ONE_ENGINE=1 SOFT_ZE_FIXED_LIMITS=1)
 if(OLMEM_SANITIZE)
   set(on_hardware NEOReadDebugKeys=1 DisableDeepBind=1)
 endif()
@@ -43,6 +40,17 @@ olmem_add_test(level_zero-backend SOURCES devices.c failures.c memory.c native.c
 # With several drivers installed the loader wraps every handle, as it does here.
 olmem_run_cases(level_zero-wrapped level_zero-backend level_zero
                 "${backend};${bare};ZE_ENABLE_LOADER_INTERCEPT=1")
+
+# scripts/test installs a newer loader and Intel's OpenCL driver for CPUs beside the build trees.
+find_path(LEVEL_ZERO_RECENT_DIR libze_loader.so.1 PATHS ${PROJECT_BINARY_DIR}/../level_zero/lib
+          NO_DEFAULT_PATH)
+if(LEVEL_ZERO_RECENT_DIR)
+  set(recent ${validated} LD_LIBRARY_PATH=${LEVEL_ZERO_RECENT_DIR})
+  olmem_add_conformance(level_zero NAME recent ENVIRONMENT ${recent} SOFT_ZE_API_MINOR=14)
+  olmem_run_cases(level_zero-backend-recent level_zero-backend level_zero "${backend};${recent}")
+else()
+  olmem_skip("the tests on a recent Level Zero loader" "scripts/test setup installs it")
+endif()
 
 olmem_add_test(level_zero-absent SOURCES absent.c LABELS level_zero
                ENVIRONMENT ZE_ENABLE_ALT_DRIVERS=${CMAKE_CURRENT_BINARY_DIR}/no-such-driver.so)

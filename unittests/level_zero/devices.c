@@ -16,7 +16,7 @@ static uint64_t number_of(ol_device_handle_t device, ol_device_info_t property) 
 }
 
 TEST(reports_the_drivers_properties) {
-  driver_setup();
+  driver_setup()->fixed_limits = true;
   ol_device_handle_t device = fixture_open()->peer;
   assert_string_equal(text_of(device, OL_DEVICE_INFO_NAME), "Software GPU 1");
   assert_string_equal(text_of(device, OL_DEVICE_INFO_VENDOR), "Intel");
@@ -66,6 +66,7 @@ TEST(keeps_order_on_every_api_version) {
     assert_ok(olSyncQueue(queue));
     assert_filled(f->device, block, 20, MIB);
     assert_int_equal(soft_ze_census().in_order_lists > 0, minors[i] >= 7 && flag_gets_through);
+    assert_int_equal(soft_ze_census().offloading_lists > 0, minors[i] >= 14 && flag_gets_through);
     assert_int_equal(soft_ze_census().list_syncs > 0, minors[i] >= 6 && has_list_sync);
     assert_ok(olMemFree(block));
     fixture_close();

@@ -47,10 +47,17 @@ TEST(finds_the_device) {
   assert_non_null(strstr(name, "Intel"));
   assert_int_equal(vendor, 0x8086);
   assert_int_equal(units, 96);
-  assert_in_range(largest, GIB, total);
+  assert_int_equal(largest, total);
   void *block;
   assert_error(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, largest + 1, &block),
                OL_ERRC_OUT_OF_RESOURCES);
+}
+
+/* The DG1's maxMemAllocSize is 4095 MiB. The simulation has no larger device memory. */
+TEST(allocates_beyond_the_usual_limit) {
+  const struct fixture *f = open_simulated_dg1();
+  assert_ok(olMemFree(must_alloc(f->device, OL_ALLOC_TYPE_HOST, 4 * GIB + MIB)));
+  assert_ok(olMemFree(must_alloc(f->device, OL_ALLOC_TYPE_MANAGED, 4 * GIB + MIB)));
 }
 
 TEST(aligns_every_kind) {

@@ -29,7 +29,9 @@ TEST(aligns_when_the_driver_refuses_alignment) {
 }
 
 TEST(stays_within_the_largest_allocation) {
-  const size_t largest = driver_setup()->largest_allocation = 63 * MIB;
+  soft_ze_settings_t *settings = driver_setup();
+  settings->fixed_limits = true;
+  const size_t largest = settings->largest_allocation = 63 * MIB;
   const struct fixture *f = fixture_open();
   FOR_EACH_KIND(kind) {
     void *blocks[8];
@@ -42,6 +44,30 @@ TEST(stays_within_the_largest_allocation) {
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
       assert_ok(olMemFree(blocks[i]));
   }
+}
+
+TEST(goes_beyond_the_largest_allocation_where_the_driver_allows) {
+  driver_setup()->largest_allocation = 63 * MIB;
+  const struct fixture *f = fixture_open();
+  FOR_EACH_KIND(kind) {
+    char *block = must_alloc(f->device, kind, 100 * MIB);
+    fill_bytes(NULL, block + 99 * MIB, 4, MIB);
+    assert_filled(f->device, block + 99 * MIB, 4, MIB);
+    assert_ok(olMemFree(block));
+  }
+}
+
+/* The driver allocates more than it can back, and would fail only at a command. */
+TEST(finds_out_at_once_that_memory_cannot_be_resident) {
+  driver_setup()->resident_bytes = GIB;
+  const struct fixture *f = fixture_open();
+  assert_ok(olMemFree(must_alloc(f->device, OL_ALLOC_TYPE_DEVICE, 600 * MIB)));
+  void *block = must_alloc(f->device, OL_ALLOC_TYPE_DEVICE, 700 * MIB);
+  assert_in_range(stats_of(f->device, OL_ALLOC_TYPE_DEVICE).ReservedBytes, 700 * MIB, GIB);
+  void *more;
+  assert_error(olMemAlloc(f->device, OL_ALLOC_TYPE_DEVICE, 600 * MIB, &more),
+               OL_ERRC_OUT_OF_RESOURCES);
+  assert_ok(olMemFree(block));
 }
 
 /* Another user of the device has most of it, so the driver is the one to say no. */

@@ -70,6 +70,20 @@ TEST(a_free_respects_the_callers_commands) {
   assert_ok(olMemFree(next));
 }
 
+TEST(a_device_sync_covers_lists_that_olmem_does_not_know) {
+  if (!loader_has("zeDeviceSynchronize"))
+    skip_because("this loader cannot wait for a device; that takes API 1.14");
+  driver_setup()->api_minor = 14;
+  const struct fixture *f = fixture_open();
+  ze_command_list_handle_t list = new_list(olmem_context(), 0);
+  char *block = must_alloc(f->device, OL_ALLOC_TYPE_HOST, 64 * MIB);
+  fill_natively(list, block, 1, 64 * MIB);
+  assert_ok(olSyncDevice(f->device));
+  assert_int_equal(block[64 * MIB - 1], 1);
+  assert_ze(zeCommandListDestroy(list));
+  assert_ok(olMemFree(block));
+}
+
 static void record_events(unsigned index, void *queues) {
   for (int i = 0; i < 50; i++) {
     ol_event_handle_t event;

@@ -53,8 +53,10 @@ static ze_result_t get_driver_properties(ze_driver_handle_t, ze_driver_propertie
 }
 
 static ze_result_t get_extensions(ze_driver_handle_t, uint32_t *count,
-                                  ze_driver_extension_properties_t *) {
-  *count = 0;
+                                  ze_driver_extension_properties_t *extensions) {
+  if (settle_count(count, !soft_ze_settings.fixed_limits, extensions))
+    *extensions = (ze_driver_extension_properties_t){ZE_RELAXED_ALLOCATION_LIMITS_EXP_NAME,
+                                                     ZE_RELAXED_ALLOCATION_LIMITS_EXP_VERSION_1_0};
   return ZE_RESULT_SUCCESS;
 }
 
@@ -183,7 +185,7 @@ ze_result_t zeGetDriverProcAddrTable(ze_api_version_t, ze_driver_dditable_t *pDd
   return ZE_RESULT_SUCCESS;
 }
 
-ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t, ze_device_dditable_t *pDdiTable) {
+ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t version, ze_device_dditable_t *pDdiTable) {
   pDdiTable->pfnGet = get_devices;
   pDdiTable->pfnGetProperties = get_properties;
   pDdiTable->pfnGetComputeProperties = get_compute;
@@ -192,11 +194,13 @@ ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t, ze_device_dditable_t *pDd
   pDdiTable->pfnGetMemoryProperties = get_memories;
   pDdiTable->pfnGetMemoryAccessProperties = get_access;
   pDdiTable->pfnCanAccessPeer = can_access_peer;
+  soft_table_extend(pDdiTable, version, 14, 22, (void (*)(void))soft_device_synchronize);
   return ZE_RESULT_SUCCESS;
 }
 
 ze_result_t zeGetContextProcAddrTable(ze_api_version_t, ze_context_dditable_t *pDdiTable) {
   pDdiTable->pfnCreate = create_context;
   pDdiTable->pfnDestroy = destroy_context;
+  pDdiTable->pfnMakeMemoryResident = soft_memory_make_resident;
   return ZE_RESULT_SUCCESS;
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define IN_ORDER_FLAG 2
+#define COPY_OFFLOAD_FLAG 4
 #define MAX_ENGINES 4096
 /* How long a group waits for more transfers before it runs. */
 #define LINGER_NANOSECONDS 1000000
@@ -309,6 +310,7 @@ static ze_result_t create_list(ze_context_handle_t context, ze_device_handle_t d
   /* An old driver takes the flag and does nothing about it. */
   list->in_order = (description->flags & IN_ORDER_FLAG) && soft_ze_settings.api_minor >= 7;
   soft.census.in_order_lists += list->in_order;
+  soft.census.offloading_lists += (description->flags & COPY_OFFLOAD_FLAG) != 0;
   *made = list;
   return ZE_RESULT_SUCCESS;
 }
@@ -361,6 +363,14 @@ static ze_result_t synchronize_list(ze_command_list_handle_t list, uint64_t nano
   if (soft.lost)
     return ZE_RESULT_ERROR_DEVICE_LOST;
   return list->unfinished_steps == 0 ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
+}
+
+ze_result_t soft_device_synchronize(ze_device_handle_t device) {
+  if (soft_ze_settings.api_minor < 14)
+    return ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
+  olm_sim_device_drain(soft.machine, device->index);
+  SOFT_LOCK();
+  return soft.lost ? ZE_RESULT_ERROR_DEVICE_LOST : ZE_RESULT_SUCCESS;
 }
 
 static ze_result_t get_device(ze_command_list_handle_t list, ze_device_handle_t *device) {

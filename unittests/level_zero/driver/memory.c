@@ -5,16 +5,26 @@
 
 #define PAGE 4096
 
+static bool asks_for_any_size(const ze_base_desc_t *chain) {
+  while (chain && chain->stype != ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC)
+    chain = chain->pNext;
+  return chain && (((const ze_relaxed_allocation_limits_exp_desc_t *)chain)->flags &
+                   ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE);
+}
+
 /* Gives exactly the alignment asked for, never twice that; or just a page's, if it ignores it. */
-static ze_result_t allocate(ze_context_handle_t context, uint32_t device, olm_sim_kind kind,
-                            size_t size, size_t alignment, void **address) {
+static ze_result_t allocate(ze_context_handle_t context, const void *chain, uint32_t device,
+                            olm_sim_kind kind, size_t size, size_t alignment, void **address) {
   SOFT_LOCK();
   ze_result_t result = soft_object_check(context, SOFT_CONTEXT);
   if (result || (result = soft_begin()))
     return result;
   if (size == 0 || (alignment & (alignment - 1)))
     return soft_refuse(ZE_RESULT_ERROR_INVALID_ARGUMENT, "a size of 0 or an odd alignment");
-  if (size > soft_ze_settings.largest_allocation)
+  bool any_size = asks_for_any_size(chain);
+  if (any_size && soft_ze_settings.fixed_limits)
+    return soft_refuse(ZE_RESULT_ERROR_INVALID_ARGUMENT, "an extension that is not listed");
+  if (size > soft_ze_settings.largest_allocation && !any_size)
     return ZE_RESULT_ERROR_UNSUPPORTED_SIZE;
   if (soft_ze_settings.ignores_alignment || alignment < PAGE)
     alignment = PAGE;
@@ -26,21 +36,37 @@ static ze_result_t allocate(ze_context_handle_t context, uint32_t device, olm_si
   return ZE_RESULT_SUCCESS;
 }
 
-static ze_result_t allocate_device(ze_context_handle_t context, const ze_device_mem_alloc_desc_t *,
-                                   size_t size, size_t alignment, ze_device_handle_t device,
-                                   void **address) {
-  return allocate(context, device->index, OLM_SIM_DEVICE, size, alignment, address);
+static ze_result_t allocate_device(ze_context_handle_t context,
+                                   const ze_device_mem_alloc_desc_t *description, size_t size,
+                                   size_t alignment, ze_device_handle_t device, void **address) {
+  return allocate(context, description->pNext, device->index, OLM_SIM_DEVICE, size, alignment,
+                  address);
 }
 
-static ze_result_t allocate_host(ze_context_handle_t context, const ze_host_mem_alloc_desc_t *,
-                                 size_t size, size_t alignment, void **address) {
-  return allocate(context, 0, OLM_SIM_HOST, size, alignment, address);
+static ze_result_t allocate_host(ze_context_handle_t context,
+                                 const ze_host_mem_alloc_desc_t *description, size_t size,
+                                 size_t alignment, void **address) {
+  return allocate(context, description->pNext, 0, OLM_SIM_HOST, size, alignment, address);
 }
 
-static ze_result_t allocate_shared(ze_context_handle_t context, const ze_device_mem_alloc_desc_t *,
+static ze_result_t allocate_shared(ze_context_handle_t context,
+                                   const ze_device_mem_alloc_desc_t *description,
                                    const ze_host_mem_alloc_desc_t *, size_t size, size_t alignment,
                                    ze_device_handle_t device, void **address) {
-  return allocate(context, device ? device->index : 0, OLM_SIM_MANAGED, size, alignment, address);
+  return allocate(context, description->pNext, device ? device->index : 0, OLM_SIM_MANAGED, size,
+                  alignment, address);
+}
+
+/* Intel's driver would move a resident shared allocation to the device for every submission. */
+ze_result_t soft_memory_make_resident(ze_context_handle_t, ze_device_handle_t device, void *address,
+                                      size_t size) {
+  SOFT_LOCK();
+  olm_sim_range range;
+  if (!olm_sim_memory_find(soft.machine, address, &range) || range.kind != OLM_SIM_DEVICE)
+    return soft_refuse(ZE_RESULT_ERROR_INVALID_ARGUMENT, "residency for other than device memory");
+  if (olm_sim_device_used_bytes(soft.machine, device->index) > soft_ze_settings.resident_bytes)
+    return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  return soft_memory_check(device->index, address, size);
 }
 
 static ze_result_t release(ze_context_handle_t context, void *address) {

@@ -28,6 +28,8 @@ typedef struct soft_ze_settings {
   bool other_vendor;      /* not Intel, and so no pageable memory in copies */
   bool slow_appends;      /* so that two threads in one list are sure to meet */
   bool tolerant;          /* a refusal only returns its error */
+  bool fixed_limits;      /* SOFT_ZE_FIXED_LIMITS: no extension to go beyond largest_allocation */
+  uint64_t resident_bytes;     /* of a device; allocations beyond it cannot be made resident */
   uint64_t largest_allocation; /* SOFT_ZE_LARGEST_MIB */
   uint64_t largest_alignment;
 } soft_ze_settings_t;
@@ -39,7 +41,7 @@ typedef struct soft_ze_census {
   uint64_t allocations;
   uint64_t imports;
   /* Since soft_ze_reset. */
-  uint64_t refusals, events_made, in_order_lists, list_syncs, regions, prefetches;
+  uint64_t refusals, events_made, in_order_lists, offloading_lists, list_syncs, regions, prefetches;
   uint64_t host_waits; /* for events, counted as they begin */
   uint64_t wide_fills; /* those with a pattern of more than a byte */
 } soft_ze_census_t;

@@ -39,6 +39,8 @@ void soft_ze_reset(void) {
       .ignores_alignment = read_variable("SOFT_ZE_IGNORE_ALIGNMENT", 0),
       .isolated = read_variable("SOFT_ZE_ISOLATED", 0),
       .one_engine = read_variable("SOFT_ZE_ONE_ENGINE", 0),
+      .fixed_limits = read_variable("SOFT_ZE_FIXED_LIMITS", 0),
+      .resident_bytes = SOFT_ZE_CAPACITY,
       .largest_allocation = read_variable("SOFT_ZE_LARGEST_MIB", 4095) << 20,
       .largest_alignment = UINT64_C(1) << 30,
   };

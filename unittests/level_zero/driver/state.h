@@ -56,6 +56,11 @@ static inline uint32_t soft_engine_count(void) {
   return soft_ze_settings.one_engine ? 1 : 4;
 }
 
+/* Entries of another file's table. */
+ze_result_t soft_memory_make_resident(ze_context_handle_t context, ze_device_handle_t device,
+                                      void *address, size_t size);
+ze_result_t soft_device_synchronize(ze_device_handle_t device);
+
 /* All below expect the lock to be held. */
 
 ze_result_t soft_refuse(ze_result_t result, const char *reason);
