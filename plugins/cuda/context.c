@@ -34,6 +34,8 @@ __attribute__((cold)) static CUresult wake(cuda_device_t *device, CUcontext *con
     CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
     bool relaxed = cu.ThreadExchangeStreamCaptureMode(&mode) == CUDA_SUCCESS;
     result = cu.DevicePrimaryCtxRetain(context, device->ordinal);
+    if (result == CUDA_SUCCESS)
+      cuda_peers_join(&device->peer, *context);
     if (relaxed)
       cu.ThreadExchangeStreamCaptureMode(&mode);
     if (result == CUDA_SUCCESS)

@@ -2,7 +2,7 @@
 #ifndef OLM_CUDA_CONTEXT_H
 #define OLM_CUDA_CONTEXT_H
 
-#include "driver.h"
+#include "peers.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -19,6 +19,9 @@ typedef struct cuda_device {
   bool prefetches;
   CUmemAccessDesc *accessors; /* this device and each peer that can reach its memory */
   size_t num_accessors;
+  CUmemAllocationProp chunk_properties;
+
+  cuda_peer_t peer;
 
   /* The primary context; null until first needed. Set under wake_lock, read with acquire. */
   _Atomic(CUcontext) context;

@@ -46,6 +46,7 @@ static ol_plugin_status_t find_devices(int count) {
     cuda_platform.num_devices++;
 
     device->max_pitch = cuda_attribute(device, CU_DEVICE_ATTRIBUTE_MAX_PITCH);
+    device->chunk_properties = cuda_chunk_properties(device);
     device->prefetches = cuda_attribute(device, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS);
     if (!cuda_attribute(device, CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED) ||
         !cuda_attribute(device, CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM))
@@ -92,6 +93,7 @@ void cuda_stop(void) {
     if (atomic_load_explicit(&device->context, memory_order_acquire)) {
       cuda_drop_spare_queues_and_events(device);
       cuda_drop_holds(device);
+      cuda_peers_leave(&device->peer);
       cu.DevicePrimaryCtxRelease(device->ordinal);
     }
     pthread_mutex_destroy(&device->spare_lock);

@@ -25,6 +25,7 @@
   X(CtxGetCurrent, "", 4000)                                                                       \
   X(CtxPushCurrent, "_v2", 4000)                                                                   \
   X(CtxPopCurrent, "_v2", 4000)                                                                    \
+  X(CtxEnablePeerAccess, "", 4000)                                                                 \
   X(CtxSynchronize, "", 2000)                                                                      \
   X(ThreadExchangeStreamCaptureMode, "", 10010)                                                    \
   X(MemAlloc, "_v2", 3020)                                                                         \

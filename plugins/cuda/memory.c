@@ -2,7 +2,11 @@
 
 #include "watch.h"
 
+#include <errno.h>
+#include <linux/futex.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #define HUGE_PAGE ((size_t)2 << 20)
 
@@ -38,6 +42,11 @@ static ol_plugin_status_t allocate_pinned(cuda_device_t *device, size_t size, vo
   return cuda_check(result, "cuMemHostAlloc");
 }
 
+static CUresult allocate_plain(cuda_device_t *device, CUdeviceptr *memory, size_t size) {
+  cuda_peers_admit(&device->peer);
+  return cu.MemAlloc(memory, size);
+}
+
 ol_plugin_status_t cuda_allocate(void *device, ol_alloc_type_t type, size_t size, size_t alignment,
                                  void **address) {
   if (type == OL_ALLOC_TYPE_HOST)
@@ -47,7 +56,7 @@ ol_plugin_status_t cuda_allocate(void *device, ol_alloc_type_t type, size_t size
   bool managed = type == OL_ALLOC_TYPE_MANAGED;
   CUresult result =
       CUDA_CALL_RELAXED(device, managed ? cu.MemAllocManaged(&memory, size, CU_MEM_ATTACH_GLOBAL)
-                                        : cu.MemAlloc(&memory, size));
+                                        : allocate_plain(device, &memory, size));
   if (result == CUDA_SUCCESS)
     *address = cuda_pointer(memory);
   return cuda_check(result, managed ? "cuMemAllocManaged" : "cuMemAlloc");
@@ -117,8 +126,26 @@ bool cuda_is_pinned(void *device, const void *address) {
          type == CU_MEMORYTYPE_HOST;
 }
 
+/* The kernel adds 0 to the word atomically, which changes nothing but needs the right to write. */
+static bool is_read_only(const char *address) {
+  uint32_t *word = (uint32_t *)((uintptr_t)address / sizeof *word * sizeof *word);
+  uint32_t unused = 0;
+  return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, NULL, word,
+                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) < 0 &&
+         errno == EFAULT;
+}
+
+/* Memory that the CPU can write is never pinned as read-only: a kernel that wrote it would fault.
+ */
+static CUresult pin(void *address, size_t size) {
+  CUresult result = cu.MemHostRegister(address, size, CUDA_PIN_FLAGS);
+  if (result != CUDA_SUCCESS && is_read_only(address) && is_read_only((char *)address + size - 1))
+    result = cu.MemHostRegister(address, size, CUDA_PIN_FLAGS | CU_MEMHOSTREGISTER_READ_ONLY);
+  return result;
+}
+
 ol_plugin_status_t cuda_register(void *device, void *address, size_t size, void **pinned) {
-  CUresult result = CUDA_CALL_RELAXED(device, cu.MemHostRegister(address, size, CUDA_PIN_FLAGS));
+  CUresult result = CUDA_CALL_RELAXED(device, pin(address, size));
   if (result != CUDA_SUCCESS) {
     if (!cuda_is_pinned(device, address) || !cuda_is_pinned(device, (char *)address + size - 1))
       return cuda_fail(result, "cuMemHostRegister");
@@ -142,18 +169,21 @@ ol_plugin_status_t cuda_unregister(void *device, void *address, size_t size) {
 
 /* ---- Virtual memory ---- */
 
-static CUmemAllocationProp chunk_properties(const cuda_device_t *device) {
+CUmemAllocationProp cuda_chunk_properties(const cuda_device_t *device) {
   CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED};
   properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
   properties.location.id = device->ordinal;
+  properties.allocFlags.gpuDirectRDMACapable =
+      cuda_attribute(device, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) != 0;
+  if (cuda_attribute(device, CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED))
+    properties.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
   return properties;
 }
 
 size_t cuda_granularity(const cuda_device_t *device) {
-  CUmemAllocationProp properties = chunk_properties(device);
   size_t granularity = 0;
   if (!cuda_attribute(device, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) ||
-      cu.MemGetAllocationGranularity(&granularity, &properties,
+      cu.MemGetAllocationGranularity(&granularity, &device->chunk_properties,
                                      CU_MEM_ALLOC_GRANULARITY_RECOMMENDED) != CUDA_SUCCESS)
     return 0;
   return granularity;
@@ -174,9 +204,9 @@ ol_plugin_status_t cuda_free_addresses(void *device, void *address, size_t size)
 }
 
 ol_plugin_status_t cuda_create_chunk(void *device, size_t size, uint64_t *chunk) {
-  CUmemAllocationProp properties = chunk_properties(device);
+  const CUmemAllocationProp *properties = &((cuda_device_t *)device)->chunk_properties;
   CUmemGenericAllocationHandle handle = 0;
-  CUresult result = CUDA_CALL_RELAXED(device, cu.MemCreate(&handle, size, &properties, 0));
+  CUresult result = CUDA_CALL_RELAXED(device, cu.MemCreate(&handle, size, properties, 0));
   if (result == CUDA_SUCCESS)
     *chunk = handle;
   return cuda_check(result, "cuMemCreate");
@@ -187,13 +217,27 @@ ol_plugin_status_t cuda_destroy_chunk(void *device, uint64_t chunk, size_t size)
   return cuda_check_release(CUDA_CALL_RELAXED(device, cu.MemRelease(chunk)), "cuMemRelease");
 }
 
+/* A peer may be refused though it can reach the device, as when the bus has too many. Then each is
+ * asked by itself, and only the owner must succeed. */
+static CUresult grant(const cuda_device_t *device, CUdeviceptr address, size_t size) {
+  CUresult result = cu.MemSetAccess(address, size, device->accessors, device->num_accessors);
+  if (result == CUDA_SUCCESS || device->num_accessors == 1)
+    return result;
+  for (size_t i = 0; i < device->num_accessors; i++) {
+    CUresult answer = cu.MemSetAccess(address, size, &device->accessors[i], 1);
+    if (device->accessors[i].location.id == device->ordinal)
+      result = answer;
+  }
+  return result;
+}
+
 static CUresult map_and_grant(const cuda_device_t *device, CUdeviceptr address, size_t size,
                               uint64_t chunk, const char **step) {
   CUresult result = cu.MemMap(address, size, 0, chunk, 0);
   if (result != CUDA_SUCCESS)
     return result;
   *step = "cuMemSetAccess";
-  result = cu.MemSetAccess(address, size, device->accessors, device->num_accessors);
+  result = grant(device, address, size);
   if (result != CUDA_SUCCESS)
     cu.MemUnmap(address, size);
   return result;

@@ -14,6 +14,8 @@ ol_plugin_status_t cuda_register(void *device, void *address, size_t size, void 
 ol_plugin_status_t cuda_unregister(void *device, void *address, size_t size);
 bool cuda_is_pinned(void *device, const void *address);
 
+/* Chunks can be exported, and registered with a network card, where the device allows. */
+CUmemAllocationProp cuda_chunk_properties(const cuda_device_t *device);
 /* 0 for a device without virtual memory. */
 size_t cuda_granularity(const cuda_device_t *device);
 ol_plugin_status_t cuda_reserve_addresses(void *device, size_t size, void **address);

@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static uint32_t *sequence(size_t size, uint32_t seed) {
   uint32_t *words = test_buffer(size);
@@ -75,6 +76,42 @@ CUDA_TEST(memory_that_the_program_pinned_stays_pinned) {
   assert_non_null(pinned);
   assert_ok(olMemUnregister(f->device, host, OL_MEMORY_REGISTER_FLAG_UNLOCK_MEMORY));
   assert_cuda(cu.MemHostUnregister(host));
+}
+
+CUDA_TEST(read_only_memory_can_be_pinned) {
+  enum { SIZE = 256 << 10 };
+  int supported = 0;
+  assert_cuda(
+      cu.DeviceGetAttribute(&supported, CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED, 0));
+  if (!supported)
+    skip_because("this GPU cannot pin read-only memory");
+  void *host = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  assert_true(host != MAP_FAILED);
+  memcpy(host, sequence(SIZE, 3), SIZE);
+  assert_int_equal(mprotect(host, SIZE, PROT_READ), 0);
+
+  void *pinned = NULL;
+  assert_ok(olMemRegister(f->device, host, SIZE, OL_MEMORY_REGISTER_FLAG_LOCK_MEMORY, &pinned));
+  check(NULL, pinned, SIZE, 3);
+  settle();
+  assert_ok(olMemUnregister(f->device, host, OL_MEMORY_REGISTER_FLAG_UNLOCK_MEMORY));
+  munmap(host, SIZE);
+}
+
+CUDA_TEST(device_memory_is_rdma_capable) {
+  int supported = 0;
+  assert_cuda(cu.DeviceGetAttribute(
+      &supported, CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, 0));
+  if (!supported)
+    skip_because("this GPU has no GPUDirect RDMA");
+  char *block = must_alloc(f->device, OL_ALLOC_TYPE_DEVICE, 70 * MIB);
+  for (size_t offset = 0; offset < 70 * MIB; offset += MIB) {
+    unsigned capable = 0;
+    assert_cuda(cu.PointerGetAttribute(&capable, CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE,
+                                       cuda_address(block + offset)));
+    assert_true(capable);
+  }
+  assert_ok(olMemFree(block));
 }
 
 CUDA_TEST(pitches_may_pass_the_drivers_limit) {

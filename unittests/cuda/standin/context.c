@@ -83,7 +83,8 @@ static uint64_t live_objects(void) {
          census.mappings + live_handles;
 }
 
-const standin_control_t olmem_cuda_standin = {fail_call, cancel_failure, lose, live_objects};
+const standin_control_t olmem_cuda_standin = {fail_call,    cancel_failure, lose,
+                                              live_objects, refuse_peers,   can_touch};
 
 /* ---- The driver and its devices ---- */
 
@@ -188,6 +189,9 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
       [CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM] = 1,
       [CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH] = 1,
       [CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED] = 1,
+      [CU_DEVICE_ATTRIBUTE_READ_ONLY_HOST_REGISTER_SUPPORTED] = 1,
+      [CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED] = 1,
+      [CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED] = 1,
       [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = 1,
   };
   TRY(begin_on_device(__func__, dev));
@@ -214,6 +218,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice dev) {
   if (--context->references == 0) {
     olm_sim_device_drain(machine, context->device);
     close_implicit_streams(context);
+    forget_peers(context->device);
     context->sticky_error = CUDA_SUCCESS;
   }
   return CUDA_SUCCESS;

@@ -15,6 +15,10 @@ typedef struct standin_control {
   void (*lose)(int device, CUresult result);
   /* Allocations, registrations, reservations, chunks, mappings, streams, events and modules. */
   uint64_t (*live_objects)(void);
+  /* While set, no device is granted another's memory, though it is said to be its peer. */
+  void (*refuse_peers)(int refuse);
+  /* Whether a kernel of the current context could touch the address. */
+  int (*can_touch)(CUdeviceptr address);
 } standin_control_t;
 
 extern const standin_control_t olmem_cuda_standin;

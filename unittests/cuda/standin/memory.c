@@ -2,6 +2,7 @@
 #include "standin.h"
 
 #include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 /* The devices that may touch one mapping. */
@@ -46,6 +47,18 @@ static void grant_close(CUdeviceptr mapping) {
   free(grant);
 }
 
+/* What was asked for at the creation of the chunk with each handle. They are numbered in order, and
+ * the table wraps round only after a million. */
+static _Atomic uint8_t chunk_flags[1 << 20];
+
+static void set_flags(uint64_t chunk, unsigned flags) {
+  chunk_flags[chunk % sizeof chunk_flags] = (uint8_t)flags;
+}
+
+unsigned flags_of(uint64_t chunk) {
+  return chunk_flags[chunk % sizeof chunk_flags];
+}
+
 static bool find(CUdeviceptr address, olm_sim_range *range) {
   return olm_sim_memory_find(machine, pointer_of(address), range);
 }
@@ -71,6 +84,13 @@ CUresult locate(CUdeviceptr address, size_t size, place_t *place) {
   REQUIRE(range.kind != OLM_SIM_RESERVED && address + size <= end_of(&range));
   *place = range.kind == OLM_SIM_HOST || range.kind == OLM_SIM_REGISTERED ? PINNED : ON_DEVICE;
   return CUDA_SUCCESS;
+}
+
+int can_touch(CUdeviceptr address) {
+  place_t place;
+  olm_sim_range range;
+  return locate(address, 1, &place) == CUDA_SUCCESS && find(address, &range) &&
+         (range.kind != OLM_SIM_DEVICE || peer_is_enabled(current_context()->device, range.device));
 }
 
 /* ---- Plain memory ---- */
@@ -136,9 +156,27 @@ CUresult cuMemGetInfo(size_t *free, size_t *total) {
 
 /* ---- Registration, by the byte as in the real driver ---- */
 
+static bool is_read_only(const void *address) {
+  FILE *maps = fopen("/proc/self/maps", "re");
+  if (!maps)
+    crash("cannot read /proc/self/maps");
+  char *line = NULL;
+  size_t room = 0;
+  bool read_only = false;
+  while (getline(&line, &room, maps) > 0) {
+    char *rest = NULL; /* START-END rw-p ... */
+    uintptr_t start = strtoull(line, &rest, 16);
+    if ((uintptr_t)address - start < strtoull(rest + 1, &rest, 16) - start)
+      read_only = rest[2] != 'w';
+  }
+  free(line);
+  fclose(maps);
+  return read_only;
+}
+
 CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags) {
   BEGIN(USUAL | UNSAFE);
-  (void)Flags;
+  REQUIRE(Flags & CU_MEMHOSTREGISTER_READ_ONLY || !is_read_only(p));
   REQUIRE(p && bytesize > 0 && !olm_sim_memory_is_device_address(machine, p));
   olm_sim_status status = olm_sim_memory_register(machine, current_context()->device, p, bytesize);
   return status == OLM_SIM_INVALID ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED : result_of(status);
@@ -168,6 +206,11 @@ CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdevi
   REQUIRE(find(ptr, &range));
   if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
     *(unsigned *)data = place == PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+    return CUDA_SUCCESS;
+  }
+  if (attribute == CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE) {
+    *(unsigned *)data = range.kind == OLM_SIM_DEVICE ||
+                        (range.kind == OLM_SIM_MAPPED && flags_of(range.storage) & RDMA_CAPABLE);
     return CUDA_SUCCESS;
   }
   REQUIRE(range.kind != OLM_SIM_MAPPED);
@@ -217,6 +260,10 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
   REQUIRE(flags == 0 && prop->type == CU_MEM_ALLOCATION_TYPE_PINNED && is_device(prop->location));
   uint64_t chunk = 0;
   TRY(result_of(olm_sim_chunk_create(machine, (uint32_t)prop->location.id, size, &chunk)));
+  set_flags(chunk,
+            (prop->allocFlags.gpuDirectRDMACapable ? RDMA_CAPABLE : 0U) |
+                (prop->requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR ? EXPORTABLE
+                                                                                       : 0U));
   *handle = chunk;
   return CUDA_SUCCESS;
 }
@@ -249,6 +296,8 @@ CUresult cuMemSetAccess(CUdeviceptr ptr, size_t size, const CUmemAccessDesc *des
   REQUIRE(range.base == pointer_of(ptr) && range.size == size && count > 0);
   for (size_t i = 0; i < count; i++) {
     REQUIRE(is_device(desc[i].location) && desc[i].flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
+    if (peer_is_refused((uint32_t)desc[i].location.id, range.device))
+      return CUDA_ERROR_TOO_MANY_PEERS;
     grant_devices(range.base, 1U << desc[i].location.id);
   }
   return CUDA_SUCCESS;

@@ -100,6 +100,18 @@ typedef enum place { ON_DEVICE, PINNED, PAGEABLE } place_t;
 
 /* INVALID_VALUE unless the range is all of one place, and the current device may touch it. */
 CUresult locate(CUdeviceptr address, size_t size, place_t *place);
+int can_touch(CUdeviceptr address);
+
+enum chunk_flag { RDMA_CAPABLE = 1 << 0, EXPORTABLE = 1 << 1 };
+unsigned flags_of(uint64_t chunk);
+
+/* ---- peers.c ---- */
+
+void refuse_peers(int refuse);
+bool peer_is_refused(uint32_t device, uint32_t owner);
+bool peer_is_enabled(uint32_t device, uint32_t owner);
+/* Ends all access by and to a context that is destroyed. */
+void forget_peers(uint32_t device);
 
 /* ---- kernels.c: C twins of the tests' PTX, since the stand-in cannot run device code ---- */
 
