@@ -108,6 +108,7 @@ def train(allocator: str, steps: int) -> Run:
 
 def train_apart(allocator: str, steps: int) -> Run:
     environment = {key: value for key, value in os.environ.items() if "ALLOC_CONF" not in key}
+    environment.pop("OLMEM_RECORD", None)  # the file may hold a recording of the user's
     environment["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"  # deterministic mode demands it
     if ALLOCATORS[allocator]:
         environment["PYTORCH_ALLOC_CONF"] = ALLOCATORS[allocator]

@@ -20,6 +20,7 @@ typedef struct olm_options {
   const char *output;
   olm_limit_t limit;
   unsigned passes;
+  bool busy;
   bool json;
 } olm_options_t;
 

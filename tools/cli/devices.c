@@ -59,7 +59,7 @@ static bool print_json(const olm_device_list_t *list) {
 }
 
 bool olm_command_devices(const olm_options_t *options) {
-  if (!olm_ok(olInit(NULL)))
+  if (!olm_library_start())
     return false;
   olm_device_list_t list;
   bool done = olm_devices_list(&list) && (options->json ? print_json(&list) : print_text(&list));

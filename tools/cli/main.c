@@ -11,7 +11,7 @@
 
 static const char usage[] =
     "usage: olmem devices [--json]\n"
-    "       olmem replay TRACE [--device DEVICE] [--limit LIMIT] [--passes N] [--json]\n"
+    "       olmem replay TRACE [--device DEVICE] [--limit LIMIT] [--passes N] [--busy] [--json]\n"
     "       olmem report TRACE [-o PAGE] [--device DEVICE] [--limit LIMIT]\n"
     "\n"
     "  devices   list the devices, and say why a backend has none\n"
@@ -24,13 +24,18 @@ static const char usage[] =
     "  --limit LIMIT     the most memory to reserve: a size (12G), a share of the device (50%)\n"
     "                    or a multiple of the trace's peak (1.03x)\n"
     "  --passes N        how many times to replay the trace (default 6)\n"
+    "  --busy            keep work in flight on the device meanwhile\n"
     "  --json            print JSON\n"
     "  -o, --output PAGE where to write the page (default: standard output)\n";
 
 static const struct option long_options[] = {
-    {"device", required_argument, NULL, 'd'}, {"limit", required_argument, NULL, 'l'},
-    {"passes", required_argument, NULL, 'p'}, {"output", required_argument, NULL, 'o'},
-    {"json", no_argument, NULL, 'j'},         {0},
+    {"device", required_argument, NULL, 'd'},
+    {"limit", required_argument, NULL, 'l'},
+    {"passes", required_argument, NULL, 'p'},
+    {"output", required_argument, NULL, 'o'},
+    {"busy", no_argument, NULL, 'b'},
+    {"json", no_argument, NULL, 'j'},
+    {0},
 };
 
 typedef struct command {
@@ -42,7 +47,7 @@ typedef struct command {
 
 static const command_t commands[] = {
     {"devices", olm_command_devices, false, "j"},
-    {"replay", olm_command_replay, true, "dlpj"},
+    {"replay", olm_command_replay, true, "dlpbj"},
     {"report", olm_command_report, true, "dlo"},
 };
 
@@ -80,6 +85,8 @@ static bool apply_option(const command_t *command, int code, olm_options_t *opti
     options->device = optarg;
   else if (code == 'o')
     options->output = optarg;
+  else if (code == 'b')
+    options->busy = true;
   else
     options->json = true;
   return true;

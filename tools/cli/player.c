@@ -19,7 +19,8 @@ static bool prepare(olm_player_t *player) {
     if (player->limit && trace->has_kind[kind] &&
         !olm_ok(olMemSetLimit(device, (ol_alloc_type_t)kind, player->limit)))
       return false;
-  while (player->queue_count < trace->queue_count && player->queue_count < OLM_PLAYER_QUEUES) {
+  uint32_t queue_count = trace->queue_count ? trace->queue_count : player->is_busy;
+  while (player->queue_count < queue_count && player->queue_count < OLM_PLAYER_QUEUES) {
     if (!olm_ok(olCreateQueue(device, &player->queues[player->queue_count])))
       return false;
     player->queue_count++;
@@ -29,7 +30,7 @@ static bool prepare(olm_player_t *player) {
 }
 
 bool olm_player_open(olm_player_t *player, const olm_options_t *options) {
-  *player = (olm_player_t){.path = options->trace};
+  *player = (olm_player_t){.path = options->trace, .is_busy = options->busy};
   if (!olm_trace_load(options->trace, &player->trace))
     return olm_fail("%s", player->trace.message);
   if (*player->trace.message)
@@ -73,9 +74,18 @@ static ol_result_t play_op(olm_player_t *player, const olm_op_t *op) {
   return olMemAlloc(player->device.handle, kind, op->bytes, block);
 }
 
+static bool keep_busy(olm_player_t *player) {
+  for (unsigned i = 0; i < player->queue_count; i++)
+    if (!olm_load_top_up(&player->loads[i], player->queues[i]))
+      return false;
+  return true;
+}
+
 bool olm_player_play(olm_player_t *player, size_t first, size_t end) {
   const olm_trace_t *trace = &player->trace;
   for (size_t i = first; i < end; i++) {
+    if (player->is_busy && !keep_busy(player))
+      return false;
     if (olm_ok(play_op(player, &trace->ops[i])))
       continue;
     if (i >= trace->file_op_count)

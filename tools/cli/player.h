@@ -3,6 +3,7 @@
 #define OLM_PLAYER_H
 
 #include "cli/commands.h"
+#include "cli/load.h"
 #include "support/devices.h"
 #include "trace/trace.h"
 
@@ -17,6 +18,8 @@ typedef struct olm_player {
   void **blocks;  /* by slot; null if not live */
   ol_queue_handle_t queues[OLM_PLAYER_QUEUES];
   unsigned queue_count;
+  bool is_busy;
+  olm_load_t loads[OLM_PLAYER_QUEUES];
 } olm_player_t;
 
 /* Reads the trace, printing any warning, and starts the library. */

@@ -39,7 +39,7 @@ static bool play_pass(replay_t *replay, unsigned pass, double *ns_per_pair) {
     elapsed += olm_clock_ns() - start;
   }
   *ns_per_pair = (double)elapsed / (double)trace->allocation_count;
-  return olm_player_sync(&replay->player);
+  return replay->player.is_busy || olm_player_sync(&replay->player);
 }
 
 static bool measure_passes(replay_t *replay, unsigned first, unsigned count, figures_t *figures) {
@@ -75,6 +75,8 @@ static void print_text(const replay_t *replay) {
   printf("on %s:%u (%s)", player->device.plugin, player->device.ordinal, player->device.name);
   if (player->limit)
     printf(", limit %s", olm_size_text(player->limit).text);
+  if (player->is_busy)
+    printf(", kept busy");
   printf("\n\n%-14s %10s %14s %19s %28s\n", "", "ns a pair", "peak reserved", "reserved over live",
          "driver calls a 1,000 allocs");
   print_figures("first pass", &replay->first);
@@ -98,8 +100,10 @@ static void print_json(const replay_t *replay) {
   printf(",\n  \"device\": ");
   olm_text_write_json(stdout, player->device.name);
   printf(",\n  \"allocations\": %zu,\n  \"peak_live_bytes\": %" PRIu64
-         ",\n  \"limit_bytes\": %" PRIu64 ",\n  \"passes\": %u,\n  \"first_pass\": ",
-         player->trace.allocation_count, player->trace.peak_bytes, player->limit, replay->passes);
+         ",\n  \"limit_bytes\": %" PRIu64
+         ",\n  \"passes\": %u,\n  \"busy\": %s,\n  \"first_pass\": ",
+         player->trace.allocation_count, player->trace.peak_bytes, player->limit, replay->passes,
+         player->is_busy ? "true" : "false");
   print_figures_json(&replay->first);
   printf(",\n  \"later_passes\": ");
   if (replay->passes > 1)

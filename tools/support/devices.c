@@ -6,6 +6,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool olm_library_start(void) {
+  static const char variable[] = "OLMEM_RECORD";
+  const char *value = getenv(variable);
+  char *path = value ? strdup(value) : NULL;
+  if (value && !olm_granted(path))
+    return false;
+  unsetenv(variable);
+  bool has_started = olm_ok(olInit(NULL));
+  if (path)
+    setenv(variable, path, 1);
+  free(path);
+  return has_started;
+}
+
 static bool add_device(ol_device_handle_t handle, void *data) {
   olm_device_list_t *list = data;
   list->devices[list->count++] = (olm_listed_device_t){.handle = handle};
@@ -70,7 +84,7 @@ bool olm_devices_find(const char *wanted, olm_listed_device_t *device) {
 static bool open_named(const char *wanted, olm_listed_device_t *device) {
   if (strcmp(wanted, "sim") == 0 || strcmp(wanted, "sim:0") == 0)
     setenv("OLMEM_SIM_DEVICES", "1", 0);
-  if (!olm_ok(olInit(NULL)))
+  if (!olm_library_start())
     return false;
   if (olm_devices_find(wanted, device))
     return true;

@@ -20,6 +20,10 @@ typedef struct olm_device_list {
   unsigned count;
 } olm_device_list_t;
 
+/* olInit, without OLMEM_RECORD: the file that it names is the user's recording, and often the very
+ * trace that is being replayed. The variable is left for the programs that a tool starts. */
+bool olm_library_start(void);
+
 /* For these two, the library must be initialised. */
 bool olm_devices_list(olm_device_list_t *list);
 bool olm_devices_find(const char *wanted, olm_listed_device_t *device);

@@ -2,7 +2,6 @@
 
 #include "support/text.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -74,8 +73,8 @@ static bool parse_device_number(parser_t *parser, const char *word, uint64_t *va
   if (!parse_number(parser, word, "device number", value))
     return false;
   if (*value >= OLM_TRACE_MAX_DEVICES)
-    return olm_record_reject(parser->record, false, "device %" PRIu64 " is past the limit of %d",
-                             *value, OLM_TRACE_MAX_DEVICES - 1);
+    return olm_record_reject(parser->record, false, "device %.40s is past the limit of %d", word,
+                             OLM_TRACE_MAX_DEVICES - 1);
   return true;
 }
 
@@ -97,7 +96,7 @@ static bool parse_alignment(parser_t *parser, const char *word, uint64_t *value)
     return false;
   if (__builtin_popcountll(*value) != 1)
     return olm_record_reject(parser->record, parser->at_end,
-                             "the alignment %" PRIu64 " is not a power of two", *value);
+                             "the alignment %.40s is not a power of two", word);
   return true;
 }
 
@@ -135,7 +134,8 @@ static bool parse_field(parser_t *parser, const char *word) {
 static bool parse_operation(parser_t *parser, olm_record_type_t type) {
   olm_record_t *record = parser->record;
   record->type = type;
-  if (!parse_number(parser, next_word(parser), "block ID", &record->id))
+  record->id_text = next_word(parser);
+  if (!parse_number(parser, record->id_text, "block ID", &record->id))
     return false;
   if (type == OLM_RECORD_ALLOC) {
     if (!parse_number(parser, next_word(parser), "size in bytes", &record->bytes))
@@ -166,12 +166,13 @@ static bool parse_version(parser_t *parser) {
   olm_record_t *record = parser->record;
   record->type = OLM_RECORD_VERSION;
   uint64_t version = 0;
-  if (!parse_number(parser, next_word(parser), "version", &version))
+  const char *word = next_word(parser);
+  if (!parse_number(parser, word, "version", &version))
     return false;
   if (version != VERSION)
     return olm_record_reject(record, false,
-                             "the trace has version %" PRIu64 ", and this olmem reads version %d",
-                             version, VERSION);
+                             "the trace has version %.40s, and this olmem reads version %d", word,
+                             VERSION);
   const char *extra = next_word(parser);
   return !*extra || olm_record_reject(record, false, "'%.40s' follows the version", extra);
 }

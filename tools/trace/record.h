@@ -23,7 +23,8 @@ typedef enum olm_field {
 
 typedef struct olm_record {
   olm_record_type_t type;
-  uint64_t id; /* of the block or the device */
+  uint64_t id;         /* of the block or the device */
+  const char *id_text; /* the block's ID as it is written; points into the line */
   uint64_t bytes;
   const char *name; /* of the device; points into the line */
   bool has[OLM_FIELD_COUNT];

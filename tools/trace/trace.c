@@ -119,8 +119,8 @@ static bool add_allocation(reader_t *reader) {
   if (op.is_aligned)
     op.alignment_log2 = (uint8_t)__builtin_ctzll(record->value[OLM_FIELD_ALIGNMENT]);
   if (olm_id_map_find(&reader->blocks, record->id, &op.slot))
-    return olm_record_reject(record, false, "block %" PRIu64 " is still live from line %" PRIu64,
-                             record->id, trace->origins[reader->slots[op.slot].op].line);
+    return olm_record_reject(record, false, "block %.40s is still live from line %" PRIu64,
+                             record->id_text, trace->origins[reader->slots[op.slot].op].line);
   if (op.bytes > MAX_LIVE_BYTES - reader->live_bytes)
     return olm_record_reject(record, false, "more bytes are live than the limit of 2^63");
   reader->live_bytes += op.bytes;
@@ -145,8 +145,8 @@ static bool add_free(reader_t *reader) {
   uint32_t slot = 0;
   if (!olm_id_map_find(&reader->blocks, record->id, &slot)) {
     bool id_is_last = !record->has[OLM_FIELD_TIME] && !record->has[OLM_FIELD_QUEUE];
-    return olm_record_reject(record, id_is_last, "block %" PRIu64 " is freed but is not live",
-                             record->id);
+    return olm_record_reject(record, id_is_last, "block %.40s is freed but is not live",
+                             record->id_text);
   }
   olm_op_t op = free_of(reader, slot);
   olm_id_map_remove(&reader->blocks, record->id);

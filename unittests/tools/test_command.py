@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import unittest
 from html.parser import HTMLParser
@@ -65,6 +66,21 @@ class Replay(ToolTest):
         self.assertIn("olMemFreeAsync(", calls)
         self.assertEqual(calls.count("olCreateQueue("), 2)
 
+    def test_busy_keeps_work_on_every_queue(self) -> None:
+        for text, queues in ((SMALL, 1), ("a 1 11 q=5\nf 1 q=6\n", 2)):
+            replay = ("olmem", "replay", self.write(text), "--device=sim", "--busy", "--json")
+            result = self.tool(*replay, OFFLOAD_TRACE="1")
+            self.assertTrue(json.loads(result.stdout)["busy"])
+            before_first_block = result.stderr.partition("olMemAlloc")[0]
+            loaded = re.findall(r"olLaunchHostFunction\(.Queue = (\w+)", before_first_block)
+            self.assertEqual(len(set(loaded)), queues)
+            self.assertNotIn("olSyncQueue", result.stderr)
+
+    def test_busy_keeps_to_a_limit_without_a_deadlock(self) -> None:
+        trace = self.write(f"a 0 {64 * MIB}\nf 0\n" * 20)
+        text = self.tool("olmem", "replay", trace, "--device=sim", "--busy", "--limit=1x").stdout
+        self.assertRegex(text, r"later passes .* 64 MiB +1\.000")
+
     def test_keeps_to_a_limit(self) -> None:
         replay = ("olmem", "replay", self.write(SMALL), "--device=sim")
         for limit, size in (("2x", 192 * MIB), ("25%", 256 * MIB), ("0.5 GiB", 512 * MIB)):
@@ -107,6 +123,20 @@ class Replay(ToolTest):
         ):
             with self.subTest(arguments):
                 self.assertIn(cause, self.tool("olmem", *arguments, status=status).stderr)
+
+
+class Recording(ToolTest):
+    def test_no_tool_records_over_it(self) -> None:
+        trace = self.write(SMALL)
+        for command in (
+            ("olmem", "devices"),
+            ("olmem", "replay", trace, "--device=sim"),
+            ("olmem", "report", trace),
+            ("olmem-bench", "--device=sim", "--round=1", "--rows=trace job", trace),
+        ):
+            with self.subTest(command):
+                self.tool(*command, OLMEM_RECORD=trace)
+                self.assertEqual([path.read_text() for path in self.folder.iterdir()], [SMALL])
 
 
 class Report(ToolTest):
