@@ -50,30 +50,29 @@ typedef struct bench_workload {
   bench_figure_t figures[BENCH_MAX_FIGURES];
 } bench_workload_t;
 
-typedef enum bench_queue_kind {
-  BENCH_NO_QUEUE,
-  BENCH_OWN_QUEUE,
-  BENCH_WRAPPED_STREAM
-} bench_queue_kind_t;
-
 struct bench_row {
   char name[96];
   const bench_workload_t *workload;
   const char *only; /* a list of peers, if the others would be too slow or mean nothing */
   bench_queue_kind_t queue;
+  const char *setting; /* one of olmem's variables, and its value */
+  const char *value;
   size_t size;     /* of a block; the largest, if they vary */
   size_t smallest; /* if they vary */
   size_t pattern_size;
   unsigned live;
   unsigned threads;
+  unsigned streams;
+  bool is_busy; /* each new block gets a short fill */
   bool is_pinned;
   bool to_device;
   const olm_trace_t *trace;
 };
 
 extern const bench_workload_t bench_churn, bench_counted_churn, bench_cross_thread,
-    bench_bookkeeping, bench_trace, bench_limited_trace, bench_pipeline, bench_launch,
-    bench_copy_rate, bench_copy_time, bench_first_pinned, bench_fill;
+    bench_bookkeeping, bench_trace, bench_limited_trace, bench_busy_trace, bench_run_ahead,
+    bench_graph, bench_pipeline, bench_launch, bench_copy_rate, bench_copy_time, bench_first_pinned,
+    bench_fill;
 
 typedef struct bench_cell {
   double values[BENCH_MAX_FIGURES]; /* NAN where there is no figure */

@@ -9,9 +9,19 @@ typedef struct bench_gpu {
   bool (*open)(const bench_target_t *target);
   bool (*bind_thread)(void);
   bool (*free_bytes)(size_t *bytes);
+  /* It lasts as long as the process, since PyTorch expects that of its streams. */
   bool (*create_stream)(void **stream);
-  void (*destroy_stream)(void *stream);
   bool (*sync_stream)(void *stream);
+
+  /* Work that no allocator is told of. */
+  bool (*fill)(void *stream, void *block, size_t size);
+  bool (*spin)(void *stream, uint64_t nanoseconds);
+
+  bool (*begin_capture)(void *stream);
+  /* Gives the graph ready to launch. */
+  bool (*end_capture)(void *stream, void **graph);
+  bool (*launch_graph)(void *graph, void *stream);
+  void (*destroy_graph)(void *graph);
 
   /* A cubin that holds BENCH_EMPTY_KERNEL, valid for the life of the process. */
   bool (*kernel_image)(const void **image, size_t *size);

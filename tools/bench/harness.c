@@ -4,38 +4,40 @@
 
 enum { LONGEST_WARM_UP = 10, BATCHES_IN_ROUND = 32 };
 
+static bool has_stream(bench_queue_kind_t kind) {
+  return kind >= BENCH_WRAPPED_STREAM;
+}
+
+static bool is_plain(bench_queue_kind_t kind) {
+  return kind == BENCH_NO_QUEUE || kind == BENCH_BESIDE_STREAM;
+}
+
 bool bench_can_allocate(const bench_context_t *context, bench_queue_kind_t kind) {
-  if (kind == BENCH_WRAPPED_STREAM && !context->gpu)
-    return false;
-  return kind == BENCH_NO_QUEUE || context->peer->ordered.alloc;
+  return (context->gpu || !has_stream(kind)) && (is_plain(kind) || context->peer->ordered.alloc);
 }
 
 bool bench_queue_open(const bench_context_t *context, bench_queue_kind_t kind,
                       bench_queue_t *queue) {
   const bench_peer_t *peer = context->peer;
-  *queue = (bench_queue_t){.calls = kind == BENCH_NO_QUEUE ? peer->plain : peer->ordered};
+  *queue = (bench_queue_t){.kind = kind, .calls = is_plain(kind) ? peer->plain : peer->ordered};
   if (kind == BENCH_NO_QUEUE)
     return true;
-  bool needs_stream = kind == BENCH_WRAPPED_STREAM || !peer->create_queue;
-  if (needs_stream && !context->gpu->create_stream(&queue->stream))
+  if ((has_stream(kind) || !peer->create_queue) && !context->gpu->create_stream(&queue->stream))
     return false;
   queue->handle = queue->stream;
-  return !peer->create_queue || peer->create_queue(queue->stream, &queue->handle);
+  return !peer->create_queue || peer->create_queue(queue);
 }
 
 bool bench_queue_sync(const bench_context_t *context, const bench_queue_t *queue) {
-  if (!queue->handle)
-    return true;
-  return context->peer->create_queue ? context->peer->sync_queue(queue->handle)
-                                     : context->gpu->sync_stream(queue->stream);
+  if (queue->stream)
+    return context->gpu->sync_stream(queue->stream);
+  return queue->kind != BENCH_OWN_QUEUE || context->peer->sync_queue(queue->handle);
 }
 
 bool bench_queue_close(const bench_context_t *context, const bench_queue_t *queue) {
   bool done = bench_queue_sync(context, queue);
   if (queue->handle && context->peer->create_queue)
-    context->peer->destroy_queue(queue->handle);
-  if (queue->stream)
-    context->gpu->destroy_stream(queue->stream);
+    context->peer->destroy_queue(queue);
   return done;
 }
 

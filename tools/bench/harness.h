@@ -6,12 +6,6 @@
 #include "support/measure.h"
 #include "support/problem.h"
 
-typedef struct bench_queue {
-  bench_calls_t calls; /* plain with no queue, else stream-ordered */
-  void *handle;        /* the peer's; null with no queue */
-  void *stream;        /* the CUDA stream, if the benchmark made one */
-} bench_queue_t;
-
 /* Whether the peer can allocate in the way that the kind of queue asks. */
 bool bench_can_allocate(const bench_context_t *context, bench_queue_kind_t kind);
 bool bench_queue_open(const bench_context_t *context, bench_queue_kind_t kind,

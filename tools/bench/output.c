@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { NAME_WIDTH = 32, UNIT_WIDTH = 13, OLMEM_WIDTH = 9, PEER_WIDTH = 18 };
+enum { NAME_WIDTH = 38, UNIT_WIDTH = 13, OLMEM_WIDTH = 9, PEER_WIDTH = 18 };
 
 static const bench_cell_t *cell_at(const bench_t *bench, size_t row, size_t column) {
   return &bench->shared->results[row].cells[column];

@@ -23,6 +23,22 @@ typedef struct bench_calls {
   bool (*free)(void *queue, void *block, size_t size);
 } bench_calls_t;
 
+typedef enum bench_queue_kind {
+  BENCH_NO_QUEUE,
+  BENCH_OWN_QUEUE,
+  /* The rest have a CUDA stream of the program's. Only olmem tells them apart. */
+  BENCH_WRAPPED_STREAM,
+  BENCH_BORROWED_STREAM, /* as in an allocator hook, which is given the stream at each allocation */
+  BENCH_BESIDE_STREAM    /* plain calls, while olmem has the stream wrapped */
+} bench_queue_kind_t;
+
+typedef struct bench_queue {
+  bench_queue_kind_t kind;
+  bench_calls_t calls;
+  void *handle; /* what the calls take */
+  void *stream; /* the CUDA stream, if the benchmark made one */
+} bench_queue_t;
+
 typedef struct bench_stats {
   uint64_t peak_reserved;
   uint64_t driver_calls;
@@ -42,9 +58,10 @@ typedef struct bench_peer {
   bool (*stats)(bench_stats_t *stats);
   bool (*set_limit)(size_t bytes);
 
-  /* Wraps the CUDA stream, unless it is null. Without this, a queue is a CUDA stream. */
-  bool (*create_queue)(void *stream, void **queue);
-  void (*destroy_queue)(void *queue);
+  /* Sets the queue's handle, and may change its calls. Without this, a queue is a CUDA stream. */
+  bool (*create_queue)(bench_queue_t *queue);
+  void (*destroy_queue)(const bench_queue_t *queue);
+  /* For a queue without a stream. */
   bool (*sync_queue)(void *queue);
 
   bench_calls_t pinned;

@@ -4,14 +4,18 @@
 import argparse
 import json
 import math
+import re
 import shlex
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from html import escape
 from pathlib import Path
 
 BEGIN = "<!-- results -->"
 END = "<!-- end -->"
+# A table of the lines that match some patterns, which the main one then leaves out.
+EXCERPT = re.compile(r"(<!-- rows: (.*?) -->).*?" + END, re.DOTALL)
 OWN = "olmem"
 LOCAL_OPTIONS = ("--json", "--modules")
 
@@ -82,7 +86,7 @@ def read_run(path: Path) -> Run:
     return Run(
         command=command_text(data["command"]),
         hardware=f"{data['device']}, with {data['cores']} CPU cores",
-        titles={p["id"]: p["title"] for p in peers if any(p["id"] in x.values for x in lines)},
+        titles={peer["id"]: peer["title"] for peer in peers},
         lines=lines,
         notes=[f"{peer['title']} was not run in full." for peer in peers if peer["not_run"]],
     )
@@ -109,6 +113,13 @@ def lead_text(line: Line) -> str:
     if lead is None:
         return ""
     return f"{lead[1]:,.2f}" + (" (behind)" if round(lead[1], 2) < 1 else "")
+
+
+def select(run: Run, lines: list[Line]) -> Run:
+    titles = {
+        peer: title for peer, title in run.titles.items() if any(peer in x.values for x in lines)
+    }
+    return replace(run, titles=titles, lines=lines)
 
 
 def table(run: Run) -> list[str]:
@@ -181,15 +192,30 @@ def chart(run: Run) -> str:
     return "\n".join([*parts, "</svg>\n"])
 
 
+def fill_excerpts(run: Run, text: str) -> tuple[str, list[Line]]:
+    """Gives the new text, and the lines that no excerpt has taken."""
+    left = list(run.lines)
+
+    def excerpt(match: re.Match[str]) -> str:
+        taken = []
+        for pattern in match[2].split(";"):
+            taken += [line for line in left if fnmatchcase(line.name, pattern.strip())]
+            left[:] = [line for line in left if line not in taken]
+        return "\n".join([match[1], *table(select(run, taken)), "", END])
+
+    return EXCERPT.sub(excerpt, text), left
+
+
 def publish(results: Path, page: Path) -> None:
     run = read_run(results)
-    before, begin, rest = page.read_text(encoding="utf-8").partition(BEGIN)
+    text, left = fill_excerpts(run, page.read_text(encoding="utf-8"))
+    before, begin, rest = text.partition(BEGIN)
     _, end, after = rest.partition(END)
     if not (begin and end):
         raise ValueError(f"{page} needs a line {BEGIN} and, after it, a line {END}")
     chart_path = page.with_suffix(".svg")
     chart_path.write_text(chart(run), encoding="utf-8")
-    text = f"{before}{BEGIN}\n{section(run, chart_path.name)}\n\n{END}{after}"
+    text = f"{before}{BEGIN}\n{section(select(run, left), chart_path.name)}\n\n{END}{after}"
     page.write_text(text, encoding="utf-8")
 
 

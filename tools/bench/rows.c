@@ -10,10 +10,31 @@
 #define PAIR(bytes) .live = 1, .smallest = (bytes), .size = (bytes), .threads = 1
 #define CHURN(blocks, largest) .live = (blocks), .smallest = 64, .size = (largest)
 #define SMALL_CHURN CHURN(256, 8 * OLM_KIB)
+#define LARGE_CHURN .live = 32, .smallest = 64 * OLM_KIB, .size = 8 * OLM_MIB
+#define STREAM .queue = BENCH_BORROWED_STREAM
+#define BESIDE .only = "olmem", .queue = BENCH_BESIDE_STREAM
+/* PyTorch's allocator would have to be told of a second stream or a graph in ways of its own. */
+#define DRIVER_POOL "olmem,async"
+/* The others have only stream-ordered calls, and take the stream's trace rows. */
+#define PLAIN_PEERS "olmem,mimalloc,umf,rmm,driver,llvm"
 /* The others take from seconds to minutes only to allocate and free so many blocks. */
 #define SCALING_PEERS "olmem,mimalloc,umf,torch"
 
 static const bench_row_t fixed_rows[] = {
+    {"stream pair 256", &bench_counted_churn, PAIR(256), STREAM},
+    {"stream pair 1M", &bench_counted_churn, PAIR(OLM_MIB), STREAM},
+    {"stream large 1", &bench_counted_churn, LARGE_CHURN, .threads = 1, STREAM},
+    {"stream large 16", &bench_churn, LARGE_CHURN, .threads = 16, STREAM},
+    {"stream threads 16", &bench_churn, SMALL_CHURN, .threads = 16, STREAM},
+
+    {"busy small", &bench_churn, SMALL_CHURN, .threads = 1, STREAM, .is_busy = true},
+    {"busy large", &bench_churn, LARGE_CHURN, .threads = 1, STREAM, .is_busy = true},
+    {"busy beside large", &bench_churn, BESIDE, LARGE_CHURN, .threads = 1, .is_busy = true},
+    {"beside pair 256", &bench_counted_churn, BESIDE, PAIR(256)},
+    {"beside pair 1M", &bench_counted_churn, BESIDE, PAIR(OLM_MIB)},
+    {"beside large 1", &bench_counted_churn, BESIDE, LARGE_CHURN, .threads = 1},
+    {"beside run-ahead 1G", &bench_run_ahead, BESIDE, .size = OLM_GIB},
+
     {"pair 256", &bench_churn, PAIR(256)},
     {"pair 1M", &bench_churn, PAIR(OLM_MIB)},
     {"pair 64M", &bench_churn, PAIR(64 * OLM_MIB)},
@@ -21,6 +42,8 @@ static const bench_row_t fixed_rows[] = {
     {"churn 300 128M", &bench_counted_churn, CHURN(300, 128 * OLM_MIB), .threads = 1},
     {"threads 1", &bench_churn, SMALL_CHURN, .threads = 1},
     {"threads 16", &bench_churn, SMALL_CHURN, .threads = 16},
+    {"large 1", &bench_churn, LARGE_CHURN, .threads = 1},
+    {"large 16", &bench_churn, LARGE_CHURN, .threads = 16},
     {"cross-thread", &bench_cross_thread, SMALL_CHURN},
     {"churn 20000 8K", &bench_churn, SCALING_PEERS, CHURN(20000, 8 * OLM_KIB), .threads = 1},
     {"churn 200000 8K", &bench_churn, SCALING_PEERS, CHURN(200000, 8 * OLM_KIB), .threads = 1},
@@ -34,7 +57,8 @@ static const bench_row_t fixed_rows[] = {
     {"native pair 64M", &bench_counted_churn, PAIR(64 * OLM_MIB), .queue = BENCH_WRAPPED_STREAM},
     {"async threads 1", &bench_churn, SMALL_CHURN, .threads = 1, .queue = BENCH_OWN_QUEUE},
     {"async threads 16", &bench_churn, SMALL_CHURN, .threads = 16, .queue = BENCH_OWN_QUEUE},
-    {"pipeline 16M", &bench_pipeline, .size = 16 * OLM_MIB, .queue = BENCH_WRAPPED_STREAM},
+    {"pipeline 16M", &bench_pipeline, DRIVER_POOL, .size = 16 * OLM_MIB,
+     .queue = BENCH_WRAPPED_STREAM},
 
     {"first pinned 1G", &bench_first_pinned, .size = OLM_GIB},
     {"copy pageable 256M to device", &bench_copy_rate, .size = 256 * OLM_MIB, .to_device = true},
@@ -51,7 +75,13 @@ static const bench_row_t fixed_rows[] = {
 
 /* Each trace gets these rows, with its name after theirs. */
 static const bench_row_t trace_rows[] = {
-    {"trace", &bench_trace, .queue = BENCH_NO_QUEUE},
+    {"stream trace", &bench_trace, STREAM},
+    {"busy trace", &bench_busy_trace, "olmem", STREAM},
+    {"busy segments trace", &bench_busy_trace, "olmem", STREAM, .setting = "OLMEM_VIRTUAL_MEMORY",
+     .value = "0"},
+    {"busy beside trace", &bench_busy_trace, BESIDE},
+    {"busy streams trace", &bench_busy_trace, STREAM, .streams = 2},
+    {"trace", &bench_trace, PLAIN_PEERS, .queue = BENCH_NO_QUEUE},
     {"limited trace", &bench_limited_trace, .queue = BENCH_NO_QUEUE},
     {"async trace", &bench_trace, .queue = BENCH_OWN_QUEUE},
 };

@@ -38,6 +38,22 @@ static void run_cell(const bench_t *bench, const bench_context_t *context, bench
   bench_peer_close(context);
 }
 
+/* A row's setting holds until the next row, and then the user's own returns. */
+static void apply_setting(const bench_row_t *row) {
+  static const char *changed;
+  static char *users_value;
+  if (changed && users_value)
+    setenv(changed, users_value, 1);
+  else if (changed)
+    unsetenv(changed);
+  free(users_value);
+  changed = row->setting;
+  const char *value = changed ? getenv(changed) : NULL;
+  users_value = value ? strdup(value) : NULL;
+  if (changed)
+    setenv(changed, row->value, 1);
+}
+
 /* Goes on from the current row, and ends the process at the first failure. */
 static void run_rows(const bench_t *bench, size_t column) {
   bench_shared_t *shared = bench->shared;
@@ -58,6 +74,7 @@ static void run_rows(const bench_t *bench, size_t column) {
       leave_absent(bench, column);
     }
     alarm(bench->row_seconds);
+    apply_setting(&bench->rows[shared->current_row]);
     if (!context.peer->open(&context.target)) {
       if (!has_opened)
         leave_absent(bench, column);

@@ -1,13 +1,14 @@
 """That the benchmark runs, and that its output becomes a page. Nothing here judges speed."""
 
 import json
+import re
 import subprocess
 import sys
 import unittest
 from itertools import pairwise
 from xml.etree import ElementTree
 
-from harness import TOOLS, ToolTest
+from harness import BUILD, TOOLS, ToolTest
 
 ROWS = "pair 256,threads 16,cross-thread,async pair 1M,copy*4K*,*trace job"
 TRACE = "a 0 1073741824\na 1 300\nf 0\na 2 70000\n"
@@ -31,6 +32,20 @@ class Bench(ToolTest):
                 for value in figures.values():
                     self.assertTrue(isinstance(value, (int, float)) and value > 0, figures)
 
+    def test_gives_a_figure_for_each_row_on_a_stream(self) -> None:
+        if not (BUILD / "lib/olmem/bench/cuda.so").exists():
+            self.skipTest("the benchmark was built without the CUDA Toolkit")
+        standin = str(BUILD / "tests/cuda-standin")
+        trace = self.write("a 0 3000000 q=1\na 1 300 q=2\nf 0 q=1\n", "small.trace")
+        command = ("olmem-bench", "--round=1", "--json=out.json", "--peers=olmem", trace)
+        self.tool(
+            *command, "--rows=stream pair 1M,beside pair 1M,busy*small", LD_LIBRARY_PATH=standin
+        )
+        figures = self.main_figures()
+        self.assertEqual(len(figures), 7)
+        for value in figures.values():
+            self.assertTrue(isinstance(value, (int, float)) and value > 0, figures)
+
     def test_a_failure_loses_one_cell(self) -> None:
         rows = "--rows=trace job,pair 256"
         table = self.bench("--device=sim", rows, status=1, OLMEM_SIM_MEMORY="512M")
@@ -42,7 +57,7 @@ class Bench(ToolTest):
         table = self.bench("--device=host", "--rows=pair 256", "--modules=.")
         self.assertIn("UMF was not run: ./umf.so", table)
 
-    def publish(self, *peer_values: object) -> str:
+    def publish(self, *peer_values: object, top: str = "Top") -> str:
         self.bench("--device=sim", "--rows=pair 256,pair 1M,pair 64M")
         path = self.folder / "out.json"
         run = json.loads(path.read_text())
@@ -50,7 +65,9 @@ class Bench(ToolTest):
         for line, theirs in zip(run["results"], peer_values, strict=True):
             line["values"] = {"olmem": 10, "other": theirs}
         path.write_text(json.dumps(run))
-        page = self.folder / self.write("Top\n<!-- results -->\nold\n<!-- end -->\nEnd\n", "p.md")
+        page = self.folder / self.write(
+            f"{top}\n<!-- results -->\nold\n<!-- end -->\nEnd\n", "p.md"
+        )
         for _ in range(2):
             subprocess.check_call([sys.executable, TOOLS / "bench" / "publish.py", path, page])
         return page.read_text(encoding="utf-8")
@@ -64,6 +81,12 @@ class Bench(ToolTest):
         self.assertIn("| pair 64M | ns a pair | 10.0 | failed |  |", text)
         chart = "".join(ElementTree.parse(self.folder / "p.svg").getroot().itertext())
         self.assertIn("0.50× A <peer>", chart)
+
+    def test_an_excerpt_takes_its_rows_from_the_main_table(self) -> None:
+        text = self.publish(40, 5, 20, top="<!-- rows: *64M; pair 2* -->\nold\n<!-- end -->")
+        excerpt, _, main = text.partition("<!-- results -->")
+        self.assertEqual(re.findall(r"\| (pair \w+)", excerpt), ["pair 64M", "pair 256"])
+        self.assertEqual(re.findall(r"\| (pair \w+)", main), ["pair 1M"])
 
     def test_labels_of_a_wide_scale_stay_apart(self) -> None:
         self.publish(1, 40, 20000)

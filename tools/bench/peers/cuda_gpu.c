@@ -22,6 +22,18 @@ static char ptx[] =
     ".target sm_60\n"
     ".address_size 64\n"
     ".visible .entry " BENCH_EMPTY_KERNEL "(.param .u64 unused) { ret; }\n"
+    ".visible .entry spin(.param .u64 nanoseconds) {\n"
+    "  .reg .b64 %now, %deadline;\n"
+    "  .reg .pred %early;\n"
+    "  ld.param.u64 %deadline, [nanoseconds];\n"
+    "  mov.u64 %now, %globaltimer;\n"
+    "  add.u64 %deadline, %deadline, %now;\n"
+    "AGAIN:\n"
+    "  mov.u64 %now, %globaltimer;\n"
+    "  setp.lt.u64 %early, %now, %deadline;\n"
+    "  @%early bra AGAIN;\n"
+    "  ret;\n"
+    "}\n"
     ".visible .entry produce(.param .u64 block, .param .u32 turn) {\n"
     PTX_LOAD_WORD_ADDRESS_AND_TURN
     "  st.global.u32 [%word], %number;\n"
@@ -46,7 +58,6 @@ static CUcontext context;
 
 /* Used by one thread. */
 static struct {
-  CUmodule module;
   CUfunction produce;
   CUfunction consume;
   CUdeviceptr wrong_words;
@@ -84,12 +95,48 @@ static bool create_stream(void **stream) {
   return done;
 }
 
-static void destroy_stream(void *stream) {
-  cuStreamDestroy(stream);
-}
-
 static bool sync_stream(void *stream) {
   return CUDA_OK(cuStreamSynchronize, stream);
+}
+
+static bool fill(void *stream, void *block, size_t size) {
+  return CUDA_OK(cuMemsetD8Async, (CUdeviceptr)block, 1, size, stream);
+}
+
+/* For the main thread only. The module stays loaded. */
+static bool find_kernel(const char *name, CUfunction *kernel) {
+  static CUmodule module;
+  return (module || CUDA_OK(cuModuleLoadData, &module, ptx)) &&
+         CUDA_OK(cuModuleGetFunction, kernel, module, name);
+}
+
+static bool spin(void *stream, uint64_t nanoseconds) {
+  CUfunction kernel = NULL;
+  void *arguments[] = {&nanoseconds};
+  return find_kernel("spin", &kernel) &&
+         CUDA_OK(cuLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0, stream, arguments, NULL);
+}
+
+static bool begin_capture(void *stream) {
+  return CUDA_OK(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+}
+
+static bool end_capture(void *stream, void **graph) {
+  CUgraph captured = NULL;
+  CUgraphExec instance = NULL;
+  bool done = CUDA_OK(cuStreamEndCapture, stream, &captured) &&
+              CUDA_OK(cuGraphInstantiateWithFlags, &instance, captured, 0) &&
+              CUDA_OK(cuGraphDestroy, captured);
+  *graph = instance;
+  return done;
+}
+
+static bool launch_graph(void *graph, void *stream) {
+  return CUDA_OK(cuGraphLaunch, graph, stream);
+}
+
+static void destroy_graph(void *graph) {
+  cuGraphExecDestroy(graph);
 }
 
 /* LLVM's library takes no PTX. The link state owns the cubin, so it is never destroyed. */
@@ -109,9 +156,7 @@ static bool pipeline_open(void) {
     if (!CUDA_OK(cuEventCreate, &pipeline.consumed[i], CU_EVENT_DISABLE_TIMING))
       return false;
   return CUDA_OK(cuEventCreate, &pipeline.produced, CU_EVENT_DISABLE_TIMING) &&
-         CUDA_OK(cuModuleLoadData, &pipeline.module, ptx) &&
-         CUDA_OK(cuModuleGetFunction, &pipeline.produce, pipeline.module, "produce") &&
-         CUDA_OK(cuModuleGetFunction, &pipeline.consume, pipeline.module, "consume") &&
+         find_kernel("produce", &pipeline.produce) && find_kernel("consume", &pipeline.consume) &&
          CUDA_OK(cuMemAlloc, &pipeline.wrong_words, sizeof(uint64_t)) &&
          CUDA_OK(cuMemsetD8Async, pipeline.wrong_words, 0, sizeof(uint64_t), NULL) &&
          sync_stream(NULL);
@@ -138,7 +183,6 @@ static bool pipeline_close(void) {
   bool counted = CUDA_OK(cuMemcpyDtoHAsync, &wrong, pipeline.wrong_words, sizeof wrong, NULL) &&
                  sync_stream(NULL);
   cuMemFree(pipeline.wrong_words);
-  cuModuleUnload(pipeline.module);
   cuEventDestroy(pipeline.produced);
   for (unsigned i = 0; i < TURNS_AHEAD; i++)
     cuEventDestroy(pipeline.consumed[i]);
@@ -150,8 +194,13 @@ BENCH_EXPORT const bench_gpu_t bench_gpu = {
     .bind_thread = bind_thread,
     .free_bytes = free_bytes,
     .create_stream = create_stream,
-    .destroy_stream = destroy_stream,
     .sync_stream = sync_stream,
+    .fill = fill,
+    .spin = spin,
+    .begin_capture = begin_capture,
+    .end_capture = end_capture,
+    .launch_graph = launch_graph,
+    .destroy_graph = destroy_graph,
     .kernel_image = kernel_image,
     .pipeline_open = pipeline_open,
     .pipeline_hand_over = pipeline_hand_over,

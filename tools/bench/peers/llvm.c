@@ -59,16 +59,16 @@ static bool llvm_free(void *queue, void *block, size_t size) {
   return olm_ok(llvm.olMemFree(block));
 }
 
-static bool create_queue(void *stream, void **queue) {
+static bool create_queue(bench_queue_t *queue) {
   ol_queue_handle_t created = NULL;
-  bool done =
-      stream ? olm_fail("it cannot wrap a stream") : olm_ok(llvm.olCreateQueue(device, &created));
-  *queue = created;
+  bool done = queue->stream ? olm_fail("it cannot wrap a stream")
+                            : olm_ok(llvm.olCreateQueue(device, &created));
+  queue->handle = created;
   return done;
 }
 
-static void destroy_queue(void *queue) {
-  llvm.olDestroyQueue(queue);
+static void destroy_queue(const bench_queue_t *queue) {
+  llvm.olDestroyQueue(queue->handle);
 }
 
 static bool sync_queue(void *queue) {

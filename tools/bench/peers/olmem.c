@@ -3,6 +3,8 @@
 #include "support/devices.h"
 #include "support/problem.h"
 
+#include <stdlib.h>
+
 static ol_device_handle_t device;
 static ol_device_handle_t host;
 static ol_program_handle_t program;
@@ -53,6 +55,23 @@ static bool ordered_free(void *queue, void *block, size_t size) {
   return olm_ok(olMemFreeAsync(queue, block));
 }
 
+/* A hook finds the queue at each allocation, and remembers it for the free. */
+typedef struct borrower {
+  _Alignas(128) void *stream; /* so that threads share no cache line */
+  ol_queue_handle_t queue;
+} borrower_t;
+
+static void *borrowed_alloc(void *handle, size_t size) {
+  borrower_t *borrower = handle;
+  return olm_ok(olBorrowQueue(device, borrower->stream, &borrower->queue))
+             ? ordered_alloc(borrower->queue, size)
+             : NULL;
+}
+
+static bool borrowed_free(void *handle, void *block, size_t size) {
+  return ordered_free(((borrower_t *)handle)->queue, block, size);
+}
+
 static bool get_stats(bench_stats_t *stats) {
   ol_mem_stats_t pool = {.Size = sizeof pool};
   bool done = olm_ok(olMemGetStats(device, OL_ALLOC_TYPE_DEVICE, &pool));
@@ -64,16 +83,35 @@ static bool set_limit(size_t bytes) {
   return olm_ok(olMemSetLimit(device, OL_ALLOC_TYPE_DEVICE, bytes));
 }
 
-static bool create_queue(void *stream, void **queue) {
+static bool is_borrowed(const bench_queue_t *queue) {
+  return queue->kind == BENCH_BORROWED_STREAM;
+}
+
+static bool create_borrower(bench_queue_t *queue) {
+  borrower_t *borrower = aligned_alloc(_Alignof(borrower_t), sizeof *borrower);
+  if (!olm_granted(borrower))
+    return false;
+  *borrower = (borrower_t){.stream = queue->stream};
+  queue->handle = borrower;
+  queue->calls = (bench_calls_t){borrowed_alloc, borrowed_free};
+  return true;
+}
+
+static bool create_queue(bench_queue_t *queue) {
+  if (is_borrowed(queue))
+    return create_borrower(queue);
   ol_queue_handle_t created = NULL;
-  bool done = olm_ok(stream ? olCreateQueueFromNative(device, stream, &created)
-                            : olCreateQueue(device, &created));
-  *queue = created;
+  bool done = olm_ok(queue->stream ? olCreateQueueFromNative(device, queue->stream, &created)
+                                   : olCreateQueue(device, &created));
+  queue->handle = created;
   return done;
 }
 
-static void destroy_queue(void *queue) {
-  olDestroyQueue(queue);
+static void destroy_queue(const bench_queue_t *queue) {
+  if (is_borrowed(queue))
+    free(queue->handle);
+  else
+    olDestroyQueue(queue->handle);
 }
 
 static bool sync_queue(void *queue) {

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FEWEST_STEPS = 1 << 16, STEPS_FOR_EACH_BLOCK = 4, PREFETCH_DISTANCE = 16 };
+enum { FEWEST_STEPS = 1 << 16, STEPS_FOR_EACH_BLOCK = 4, PREFETCH_DISTANCE = 16, FILL_BYTES = 64 };
 
 typedef struct step {
   uint32_t slot;
@@ -41,6 +41,7 @@ static bool replace_blocks(void *state, uint64_t times) {
   void *const queue = worker->queue.handle;
   const step_t *const steps = worker->steps;
   block_t *const blocks = worker->blocks;
+  const bench_gpu_t *const busy_gpu = worker->row->is_busy ? worker->context->gpu : NULL;
   const size_t mask = worker->step_mask;
   const size_t end = worker->next_step + times;
   for (size_t i = worker->next_step; i < end; i++) {
@@ -51,7 +52,8 @@ static bool replace_blocks(void *state, uint64_t times) {
     if (!calls.free(queue, block->address, block->size))
       return false;
     *block = (block_t){calls.alloc(queue, step.size), step.size};
-    if (!block->address)
+    if (!block->address ||
+        (busy_gpu && !busy_gpu->fill(worker->queue.stream, block->address, FILL_BYTES)))
       return false;
   }
   worker->next_step = end;
