@@ -17,6 +17,11 @@ static inline size_t olm_max(size_t a, size_t b) {
   return a > b ? a : b;
 }
 
+/* Saturates at 0. */
+static inline size_t olm_subtract(size_t a, size_t b) {
+  return a - olm_min(a, b);
+}
+
 static inline unsigned olm_log2(size_t value) {
   return 63U - (unsigned)__builtin_clzll(value);
 }

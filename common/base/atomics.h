@@ -1,4 +1,4 @@
-/* Short names for C11's atomic loads and stores, and hints for branches. */
+/* Short names for C11's atomic loads and stores, and hints for the compiler. */
 #ifndef OLM_BASE_ATOMICS_H
 #define OLM_BASE_ATOMICS_H
 
@@ -6,6 +6,10 @@
 #include <stdbool.h>
 
 #define OLM_CACHE_LINE 64
+
+/* For the pieces of a fast path, and for what would weigh one down. */
+#define OLM_INLINE inline __attribute__((always_inline))
+#define OLM_NOINLINE __attribute__((noinline))
 
 #define OLM_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define OLM_UNLIKELY(condition) __builtin_expect(!!(condition), 0)

@@ -14,10 +14,18 @@ typedef enum __attribute__((packed)) olm_lock_rank {
   OLM_RANK_QUEUE_TASKS,
 
   /* memory/ */
-  OLM_RANK_MEMORY,
+  OLM_RANK_GROW,
+  OLM_RANK_CACHE_LISTS,
+  OLM_RANK_CACHE,
+  OLM_RANK_DEFERRED,
+  OLM_RANK_SIZE_CLASS,
+  OLM_RANK_ARENA,
 
   /* timeline/ */
+  OLM_RANK_TIMELINE_TABLE,
   OLM_RANK_TIMELINE,
+  OLM_RANK_WAITED_FENCES,
+  OLM_RANK_BUSY_QUEUES,
 
   /* threads/ */
   OLM_RANK_WORKER,

@@ -12,6 +12,11 @@ typedef struct olm_amount {
   double share; /* 0.025 for "2.5%"; at most one of the two is not 0 */
 } olm_amount_t;
 
+static inline uint64_t olm_amount_of(olm_amount_t amount, uint64_t whole) {
+  double share = amount.share * (double)whole;
+  return share < (double)INT64_MAX ? (uint64_t)share + amount.bytes : INT64_MAX;
+}
+
 bool olm_parse_is_blank(const char *text);
 
 /* Each leaves its output alone if it returns false. */

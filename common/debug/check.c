@@ -2,16 +2,12 @@
 
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/system.h"
 #include "debug/checked.h"
-#include "timeline/timeline_state.h"
+#include "timeline/timeline.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <time.h>
-
-/* Other threads may take what the quarantine gives up, and fill it again meanwhile. */
-enum { RECOVERY_ROUNDS = 4 };
-enum { NAP_NANOSECONDS = 200000 };
 
 typedef struct live {
   uint64_t bytes;
@@ -21,62 +17,30 @@ typedef struct live {
 /* Guards all of checking mode. It is held across copies of
  * guards but never while waiting for a queue. */
 static olm_mutex_t lock = OLM_MUTEX_INIT(OLM_RANK_CHECK);
-static live_t live[OLM_MAX_DEVICES][OL_ALLOC_TYPE_LAST];
+static live_t live[OLM_MAX_POOLS];
 
-static live_t *live_of(const olm_guarded_t *memory) {
-  return &live[memory->device->index][memory->type];
+static live_t *live_of(const olm_pool_t *pool) {
+  return &live[olm_pool_index(pool)];
 }
 
-static bool is_out_of_memory(ol_result_t result) {
-  return result && result->Code == OL_ERRC_OUT_OF_RESOURCES;
+static void release_all(void) {
+  olm_check_give_way(NULL);
 }
 
-/* Empties the quarantine, if need be after waiting for a block that it had by `serial`. Returns
- * whether more such blocks are to come. It polls, as the caller may be holding some queues. */
-static bool make_room(const olm_ask_t *ask, uint64_t serial) {
-  for (;;) {
-    olm_mutex_lock(&lock);
-    bool released = olm_quarantine_empty(NULL, ask->type);
-    bool expected = olm_quarantine_expects(ask->device, ask->type, serial);
-    olm_mutex_unlock(&lock);
-    if (released || !expected)
-      return expected;
-    nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-  }
-}
-
-/* Whether other threads have freed blocks since `serial`, and the live ones leave room. */
-static bool was_outrun(const olm_ask_t *ask, uint64_t serial) {
+static size_t withheld(const olm_pool_t *pool, olm_fence_set_t *fences) {
   olm_mutex_lock(&lock);
-  bool freed = olm_quarantine_now() != serial;
-  size_t needed = live[ask->device->index][ask->type].bytes + ask->size;
+  size_t bytes = olm_quarantine_withheld(pool, fences);
   olm_mutex_unlock(&lock);
-  return freed && olm_memory_could_hold(ask->device, ask->type, needed);
+  return bytes;
 }
 
-static ol_result_t obtain(const olm_ask_t *ask, void **out) {
-  ol_result_t error = olm_ask_manager(ask, out);
-  if (!is_out_of_memory(error) || !olm_memory_could_hold(ask->device, ask->type, ask->size))
-    return error;
-  int64_t deadline = olm_seconds_now() + OLM_CONTEST_SECONDS;
-  for (int rounds = 0; rounds < RECOVERY_ROUNDS && is_out_of_memory(error);) {
-    olm_mutex_lock(&lock);
-    uint64_t serial = olm_quarantine_now();
-    olm_mutex_unlock(&lock);
-    for (bool more = true; more && is_out_of_memory(error);) {
-      more = make_room(ask, serial);
-      error = olm_ask_manager(ask, out);
-    }
-    rounds = was_outrun(ask, serial) && olm_seconds_now() <= deadline ? 0 : rounds + 1;
-  }
-  return error;
-}
+const olm_quarantine_hooks_t olm_check_quarantine_hooks = {release_all, withheld};
 
-static ol_result_t explain_shortage(const olm_ask_t *ask, ol_result_t error) {
+static ol_result_t explain_shortage(const olm_alloc_args_t *args, ol_result_t error) {
   ol_mem_stats_t stats;
-  olm_check_count_live(ask->device, ask->type, &stats);
+  olm_check_count_live(args->pool, &stats);
   return olm_error(error->Code, "requested %zu bytes, live %" PRIu64 "; counting guards, %s",
-                   ask->size, stats.LiveBytes, error->Details);
+                   args->size, stats.LiveBytes, error->Details);
 }
 
 static ol_result_t track(olm_checked_t *block) {
@@ -84,27 +48,29 @@ static ol_result_t track(olm_checked_t *block) {
   ol_result_t error = olm_guards_raise(&block->memory);
   if (!error) {
     olm_hash_insert(&olm_checked_blocks, &block->entry, (uintptr_t)block->allocation);
-    live_of(&block->memory)->bytes += block->memory.size;
-    live_of(&block->memory)->blocks++;
+    live_of(block->pool)->bytes += block->memory.size;
+    live_of(block->pool)->blocks++;
   }
   olm_mutex_unlock(&lock);
   return error;
 }
 
-ol_result_t olm_check_alloc(const olm_ask_t *ask, const olm_site_t *site, void **out) {
+ol_result_t olm_check_alloc(const olm_alloc_args_t *args, const olm_site_t *site, void **out) {
   olm_checked_t *block = olm_calloc(1, sizeof *block);
   if (!block)
     return olm_error_no_host_memory();
+  block->pool = args->pool;
   block->allocated_by = *site;
-  block->memory = (olm_guarded_t){.device = ask->device, .type = ask->type, .size = ask->size};
-  olm_ask_t guarded = *ask;
-  guarded.alignment = olm_guards_plan(&block->memory, ask->alignment);
+  block->memory = (olm_guarded_t){
+      .device = olm_pool_device(args->pool), .type = olm_pool_type(args->pool), .size = args->size};
+  olm_alloc_args_t guarded = *args;
+  guarded.alignment = olm_guards_plan(&block->memory, args->alignment);
   guarded.size = olm_guarded_extent(&block->memory);
 
-  ol_result_t error = obtain(&guarded, &block->allocation);
+  ol_result_t error = olm_memory_alloc_any(&guarded, &block->allocation);
   if (error) {
     olm_free(block);
-    return is_out_of_memory(error) ? explain_shortage(ask, error) : error;
+    return error->Code == OL_ERRC_OUT_OF_RESOURCES ? explain_shortage(args, error) : error;
   }
   char *base = (char *)block->allocation + block->memory.front;
   block->memory.base = base;
@@ -153,8 +119,8 @@ static ol_result_t free_locked(olm_timeline_t *timeline, void *address, const ol
   *freed = block->freed = true;
   block->freed_by = *site;
   block->captured = timeline && olm_timeline_capturing(timeline);
-  live_of(&block->memory)->bytes -= block->memory.size;
-  live_of(&block->memory)->blocks--;
+  live_of(block->pool)->bytes -= block->memory.size;
+  live_of(block->pool)->blocks--;
   return olm_quarantine_admit(block);
 }
 
@@ -167,16 +133,16 @@ ol_result_t olm_check_free(olm_timeline_t *timeline, void *address, const olm_si
   return result;
 }
 
-void olm_check_count_live(const olm_device_t *device, ol_alloc_type_t type, ol_mem_stats_t *stats) {
+void olm_check_count_live(const olm_pool_t *pool, ol_mem_stats_t *stats) {
   olm_mutex_lock(&lock);
-  stats->LiveBytes = live[device->index][type].bytes;
-  stats->LiveBlocks = live[device->index][type].blocks;
+  stats->LiveBytes = live_of(pool)->bytes;
+  stats->LiveBlocks = live_of(pool)->blocks;
   olm_mutex_unlock(&lock);
 }
 
-void olm_check_give_way(const olm_device_t *device, ol_alloc_type_t type) {
+void olm_check_give_way(const olm_pool_t *pool) {
   olm_mutex_lock(&lock);
-  olm_quarantine_empty(device, type);
+  olm_quarantine_empty(pool);
   olm_mutex_unlock(&lock);
 }
 

@@ -13,12 +13,12 @@
 typedef struct olm_checked {
   olm_hash_entry_t entry; /* by `allocation` */
   void *allocation;       /* the pool's block, guards included */
+  olm_pool_t *pool;
   olm_guarded_t memory;
   olm_site_t allocated_by;
 
   bool freed; /* the rest is for a freed block */
   olm_site_t freed_by;
-  uint64_t serial;        /* counts frees */
   olm_fence_set_t fences; /* behind the work that may still use it */
   bool captured;          /* freed during a graph capture */
   STAILQ_ENTRY(olm_checked) link;
@@ -42,13 +42,10 @@ extern olm_hash_table_t olm_checked_blocks;
 
 /* Takes a block whose fences are set. If they have passed, it gives any damage found. */
 ol_result_t olm_quarantine_admit(olm_checked_t *block);
-/* The serial of the last block admitted. */
-uint64_t olm_quarantine_now(void);
-/* Gives the pool every block of the pool, or with a null device of all pools, whose work is
- * done. Returns whether there was one. */
-bool olm_quarantine_empty(const olm_device_t *device, ol_alloc_type_t type);
-/* Whether a block of the pool, admitted by `serial`, has work pending that can be waited for. */
-bool olm_quarantine_expects(const olm_device_t *device, ol_alloc_type_t type, uint64_t serial);
+/* Frees every block of the pool, or with null of all pools, whose work is done. */
+void olm_quarantine_empty(const olm_pool_t *pool);
+/* See olm_quarantine_hooks_t. */
+size_t olm_quarantine_withheld(const olm_pool_t *pool, olm_fence_set_t *fences);
 /* Once all queues have ended: inspects and forgets every block, live ones too. Gives the first
  * damage that no free has returned. */
 ol_result_t olm_quarantine_shut_down(void);

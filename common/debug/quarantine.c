@@ -1,9 +1,10 @@
 /* A freed block is pending until its work is done. It is then inspected and poisoned, and held
  * until newer ones push it out, when it is inspected again. Only held blocks count against the
  * bounds: the pool could not hand out the others to everyone either. */
+#include "base/system.h"
 #include "debug/checked.h"
 #include "memory/memory.h"
-#include "timeline/timeline_state.h"
+#include "timeline/timeline.h"
 
 #define MOST_HELD_BYTES ((size_t)256 << 20)
 #define MOST_HELD_BLOCKS 4096
@@ -19,7 +20,6 @@ static list_t held = STAILQ_HEAD_INITIALIZER(held); /* oldest first */
 static size_t pending_blocks;
 static size_t held_blocks;
 static size_t held_bytes;
-static uint64_t last_serial;
 static ol_result_t late_finding;
 
 static void keep_finding(ol_result_t finding) {
@@ -68,28 +68,21 @@ static olm_progress_t progress_of(const olm_checked_t *block) {
   return progress;
 }
 
-static bool is_in_pool(const olm_checked_t *block, const olm_device_t *device,
-                       ol_alloc_type_t type) {
-  return !device || (block->memory.device == device && block->memory.type == type);
-}
-
 /* Looks at the first pending block, and moves it to the back unless it is finished. */
-static bool poll_first(bool eligible) {
+static void poll_first(bool eligible) {
   olm_checked_t *block = take_first(&pending);
   if (!eligible || progress_of(block) != OLM_PROGRESS_PASSED) {
     STAILQ_INSERT_TAIL(&pending, block, link);
-    return false;
+    return;
   }
   pending_blocks--;
   keep_finding(hold_back(block));
-  return true;
 }
 
 ol_result_t olm_quarantine_admit(olm_checked_t *block) {
   /* A graph may yet be replayed, so only olm_quarantine_empty takes what it freed. */
   for (size_t i = 0; i < BLOCKS_TO_POLL && i < pending_blocks; i++)
     poll_first(!STAILQ_FIRST(&pending)->captured);
-  block->serial = ++last_serial;
   if (!block->captured && progress_of(block) == OLM_PROGRESS_PASSED)
     return hold_back(block);
   STAILQ_INSERT_TAIL(&pending, block, link);
@@ -97,32 +90,29 @@ ol_result_t olm_quarantine_admit(olm_checked_t *block) {
   return OL_SUCCESS;
 }
 
-uint64_t olm_quarantine_now(void) {
-  return last_serial;
-}
-
-bool olm_quarantine_empty(const olm_device_t *device, ol_alloc_type_t type) {
-  bool found = false;
+void olm_quarantine_empty(const olm_pool_t *pool) {
   for (size_t left = pending_blocks; left > 0; left--)
-    found |= poll_first(is_in_pool(STAILQ_FIRST(&pending), device, type));
+    poll_first(!pool || STAILQ_FIRST(&pending)->pool == pool);
   for (size_t left = held_blocks; left > 0; left--) {
     olm_checked_t *block = take_first(&held);
-    if (is_in_pool(block, device, type)) {
+    if (!pool || block->pool == pool)
       release(block);
-      found = true;
-    } else {
+    else
       STAILQ_INSERT_TAIL(&held, block, link);
-    }
   }
-  return found;
 }
 
-bool olm_quarantine_expects(const olm_device_t *device, ol_alloc_type_t type, uint64_t serial) {
-  for (olm_checked_t *block = STAILQ_FIRST(&pending); block; block = STAILQ_NEXT(block, link))
-    if (block->serial <= serial && is_in_pool(block, device, type) &&
-        progress_of(block) != OLM_PROGRESS_UNKNOWN)
-      return true;
-  return false;
+size_t olm_quarantine_withheld(const olm_pool_t *pool, olm_fence_set_t *fences) {
+  size_t bytes = 0;
+  const list_t *lists[] = {&pending, &held};
+  for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+    for (olm_checked_t *block = STAILQ_FIRST(lists[i]); block; block = STAILQ_NEXT(block, link)) {
+      bytes += block->pool == pool ? olm_guarded_extent(&block->memory) : 0;
+      if (fences && block->pool == pool)
+        olm_fence_set_add_all(fences, &block->fences);
+    }
+  }
+  return bytes;
 }
 
 ol_result_t olm_quarantine_shut_down(void) {

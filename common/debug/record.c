@@ -4,7 +4,8 @@
 #include "base/error.h"
 #include "base/hash_table.h"
 #include "base/lock.h"
-#include "timeline/timeline_state.h"
+#include "base/system.h"
+#include "timeline/timeline.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -107,7 +108,7 @@ static void write_line(line_t *line) {
 static void write_call(line_t *line, const olm_timeline_t *timeline) {
   append(line, " t=%" PRIu64, now() - recording.began);
   if (timeline)
-    append(line, " q=%" PRIu64, OLM_LOAD_RELAXED(timeline->label));
+    append(line, " q=%" PRIu64, OLM_LOAD_RELAXED(timeline->queue_id));
   write_line(line);
 }
 
@@ -199,19 +200,19 @@ void olm_record_abandon(void) {
   close_file();
 }
 
-void olm_record_alloc(const olm_ask_t *ask, void *address) {
+void olm_record_alloc(const olm_alloc_args_t *args, void *address) {
   line_t line = {0};
-  append(&line, "a %p %zu dev=%u", address, ask->size, ask->device->index);
-  if (ask->type != OL_ALLOC_TYPE_DEVICE)
-    append(&line, " kind=%s", ask->type == OL_ALLOC_TYPE_HOST ? "host" : "managed");
-  if (ask->alignment)
-    append(&line, " align=%zu", ask->alignment);
+  append(&line, "a %p %zu dev=%u", address, args->size, olm_pool_device(args->pool)->index);
+  if (olm_pool_type(args->pool) != OL_ALLOC_TYPE_DEVICE)
+    append(&line, " kind=%s", olm_pool_type(args->pool) == OL_ALLOC_TYPE_HOST ? "host" : "managed");
+  if (args->alignment)
+    append(&line, " align=%zu", args->alignment);
 
   olm_mutex_lock(&lock);
   olm_hash_entry_t *block = file >= 0 ? olm_calloc(1, sizeof *block) : NULL;
   if (block) {
     olm_hash_insert(&live_blocks, block, (uintptr_t)address);
-    write_call(&line, ask->timeline);
+    write_call(&line, args->timeline);
   } else if (file >= 0) {
     give_up(ENOMEM);
   }

@@ -10,7 +10,7 @@ void olm_record_stop(void);
 /* In a forked child. */
 void olm_record_abandon(void);
 
-void olm_record_alloc(const olm_ask_t *ask, void *address);
+void olm_record_alloc(const olm_alloc_args_t *args, void *address);
 
 /* A free goes between these two, so that its line precedes that of the address's next user.
  * `address` is null if the free failed. */

@@ -7,13 +7,14 @@
 #include <olmem/plugin.h>
 
 #define OLM_MAX_DEVICES 256
+#define OLM_MAX_POOLS (OLM_MAX_DEVICES * OL_ALLOC_TYPE_LAST)
 
 typedef struct ol_platform_impl_t olm_platform_t;
+typedef struct ol_mem_pool_impl_t olm_pool_t;
 
 typedef struct ol_device_impl_t {
   /* Set by olm_memory_attach. */
-  struct olm_pool *pools[OL_ALLOC_TYPE_LAST];
-  struct olm_domain *domain;
+  olm_pool_t *pools[OL_ALLOC_TYPE_LAST];
 
   /* The plugin's table, in which the queue group is never null, holds aside. */
   const ol_plugin_t *ops;

@@ -89,7 +89,7 @@ ol_result_t olm_program_destroy(ol_program_handle_t program) {
   if (!remove_program(program))
     return olm_error(OL_ERRC_INVALID_ARGUMENT, "the program was already destroyed");
   /* Its kernels may still be queued, and its destructors come after them. */
-  ol_result_t error = olm_device_wait_idle(program->device);
+  ol_result_t error = olm_queue_set_wait_idle(olm_queue_set_of(program->device));
   if (error) {
     insert_program(program);
     return error;

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/system.h"
-#include "timeline/timeline_state.h"
+#include "timeline/timeline.h"
 
 struct ol_event_impl_t {
   /* Constant. */
@@ -26,8 +26,8 @@ ol_result_t olm_event_create(olm_queue_t *queue, ol_event_flags_t flags, olm_eve
   if (!event)
     return olm_error_no_host_memory();
   event->timed = flags == OL_EVENT_FLAGS_ENABLE_PROFILING;
-  olm_timeline_seal(queue->timeline);
-  event->fence = olm_timeline_cut(queue->timeline);
+  olm_timeline_flush(queue->timeline);
+  event->fence = olm_timeline_close_epoch(queue->timeline);
   event->born_complete = !event->timed &&
                          !atomic_load_explicit(&queue->exposed, memory_order_relaxed) &&
                          olm_fence_passed(event->fence);
@@ -66,7 +66,7 @@ static ol_result_t wait_on_host(void *argument) {
   const olm_device_t *device = event->queue->device;
   ol_result_t error = olm_plugin_result(device->ops->SyncEvent(device->handle, event->native));
   if (!error)
-    olm_fence_reach(event->fence);
+    olm_fence_signal(event->fence);
   return error;
 }
 
@@ -80,7 +80,7 @@ static ol_result_t poll_event(const olm_event_t *event, bool *done) {
   ol_result_t error =
       olm_plugin_result(device->ops->QueryEvent(device->handle, event->native, done));
   if (!error && *done)
-    olm_fence_reach(event->fence);
+    olm_fence_signal(event->fence);
   return error;
 }
 
@@ -112,7 +112,7 @@ ol_result_t olm_event_get_elapsed(const olm_event_t *start, const olm_event_t *e
 
 static ol_result_t delay_on_device(olm_queue_t *queue, const olm_event_t *event) {
   const olm_device_t *device = queue->device;
-  olm_timeline_seal(queue->timeline);
+  olm_timeline_flush(queue->timeline);
   ol_result_t error =
       olm_plugin_result(device->ops->WaitEvent(device->handle, queue->stream, event->native));
   olm_timeline_note_work(queue->timeline);
@@ -146,7 +146,7 @@ ol_result_t olm_events_delay_queue(olm_queue_t *queue, olm_event_t *const *event
     error = same_vendor ? delay_on_device(queue, event) : delay_on_host(queue, event);
     if (error)
       return error;
-    olm_timeline_follow(queue->timeline, event->fence);
+    olm_timeline_note_wait(queue->timeline, event->fence);
   }
   return OL_SUCCESS;
 }

@@ -1,40 +1,39 @@
-/* Queues over streams that the caller knows. */
-#include "base/error.h"
-#include "base/system.h"
-#include "queue/queue.h"
+#include "queue/native.h"
 
-#define BUCKET_BITS 12
-#define NUM_BUCKETS (1U << BUCKET_BITS)
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/hash_table.h"
+#include "base/system.h"
 
 /* Below this a handle is a driver's alias, which may mean another stream on each thread. */
 #define FIRST_OBJECT_HANDLE 256
 /* So many queues outlive their streams, as another thread may have just asked a block for one. */
 #define ORPHANS_TO_KEEP 1024
+#define RECENT_STREAMS 4096
 
-/* Which queue stands for a borrowed stream. A loan is kept until shutdown, so that by_id can be
- * read without a lock. */
-typedef struct olm_loan {
-  /* Constant once by_id publishes the loan. */
-  const olm_device_t *device;
-  uint64_t stream_id;
-  struct olm_loan *next_by_id;
+/* Which queue stands for a borrowed stream. The struct is reused, but not freed before shutdown. */
+typedef struct olm_borrowed_stream {
+  /* Written under the lock, with release order; read without it. */
+  _Atomic(olm_queue_t *) queue; /* null while the struct is spare */
+  _Atomic(const olm_device_t *) device;
+  _Atomic uint64_t id;
 
-  _Atomic(olm_queue_t *) queue; /* null once that is destroyed; release, acquire */
+  /* Under the lock. */
+  olm_hash_entry_t by_id; /* unless the stream has only been seen during a capture */
+  olm_hash_entry_t by_handle;
+  bool has_id;
+  bool is_orphan;
+  TAILQ_ENTRY(olm_borrowed_stream) link; /* among the orphans, or the spare ones */
+} stream_t;
 
-  /* Under loans_lock. */
-  void *native;
-  struct olm_loan *next_by_handle;
-  bool has_id; /* false while the stream has only been seen during a capture */
-} olm_loan_t;
-
-/* Hash tables with the newest loan first. */
-static pthread_mutex_t loans_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic(olm_loan_t *) by_id[NUM_BUCKETS]; /* written under loans_lock; release, acquire */
-static olm_loan_t *by_handle[NUM_BUCKETS];       /* under loans_lock */
-
-/* A ring of the latest loans whose streams are known to be gone. Under loans_lock. */
-static olm_loan_t *orphans[ORPHANS_TO_KEEP];
-static size_t next_orphan;
+/* Guards all below, but that `recent`, a direct-mapped cache of by_id, is read without it. */
+static olm_mutex_t lock = OLM_MUTEX_INIT(OLM_RANK_BORROWED_STREAMS);
+static olm_hash_table_t by_id;
+static olm_hash_table_t by_handle;
+static _Atomic(stream_t *) recent[RECENT_STREAMS];
+static TAILQ_HEAD(, olm_borrowed_stream) orphans = TAILQ_HEAD_INITIALIZER(orphans);
+static TAILQ_HEAD(, olm_borrowed_stream) spare = TAILQ_HEAD_INITIALIZER(spare);
+static size_t orphan_count;
 
 static ol_result_t no_native_streams(const olm_device_t *device) {
   return olm_error(OL_ERRC_UNSUPPORTED, "the %s backend has no native streams", device->ops->Name);
@@ -68,123 +67,132 @@ ol_result_t olm_queue_get_native(olm_queue_t *queue, void **native) {
   return OL_SUCCESS;
 }
 
-static size_t bucket_of(uint64_t key) {
-  return (key * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - BUCKET_BITS);
+/* The newest stream of the device in one of the tables. */
+static stream_t *find(const olm_hash_table_t *table, const olm_device_t *device, uint64_t key) {
+  for (olm_hash_entry_t *entry = olm_hash_find(table, key); entry;
+       entry = olm_hash_find_next(entry)) {
+    stream_t *stream = table == &by_id ? OLM_CONTAINER_OF(entry, stream_t, by_id)
+                                       : OLM_CONTAINER_OF(entry, stream_t, by_handle);
+    if (OLM_LOAD_RELAXED(stream->device) == device)
+      return stream;
+  }
+  return NULL;
 }
 
-static olm_loan_t *find_by_id(const olm_device_t *device, uint64_t stream_id) {
-  olm_loan_t *loan = atomic_load_explicit(&by_id[bucket_of(stream_id)], memory_order_acquire);
-  while (loan && (loan->stream_id != stream_id || loan->device != device))
-    loan = loan->next_by_id;
-  return loan;
-}
-
-static olm_queue_t *queue_of(olm_loan_t *loan) {
-  return loan ? atomic_load_explicit(&loan->queue, memory_order_acquire) : NULL;
-}
-
-/* The next five run under loans_lock. */
-
-static olm_loan_t *find_by_handle(const olm_device_t *device, const void *native) {
-  olm_loan_t *loan = by_handle[bucket_of((uintptr_t)native)];
-  while (loan && (loan->native != native || loan->device != device))
-    loan = loan->next_by_handle;
-  return loan;
-}
-
-static olm_loan_t *add_loan(const olm_device_t *device, void *native) {
-  olm_loan_t *loan = olm_calloc_lines(sizeof *loan);
-  if (!loan)
-    return NULL;
-  olm_loan_t **bucket = &by_handle[bucket_of((uintptr_t)native)];
-  loan->device = device;
-  loan->native = native;
-  loan->next_by_handle = *bucket;
-  *bucket = loan;
-  return loan;
-}
-
-static void give_id(olm_loan_t *loan, uint64_t stream_id) {
-  _Atomic(olm_loan_t *) *bucket = &by_id[bucket_of(stream_id)];
-  loan->has_id = true;
-  loan->stream_id = stream_id;
-  loan->next_by_id = atomic_load_explicit(bucket, memory_order_relaxed);
-  atomic_store_explicit(bucket, loan, memory_order_release);
+static olm_queue_t *forget(stream_t *stream) {
+  if (stream->has_id)
+    olm_hash_remove(&by_id, &stream->by_id);
+  olm_hash_remove(&by_handle, &stream->by_handle);
+  if (stream->is_orphan) {
+    TAILQ_REMOVE(&orphans, stream, link);
+    orphan_count--;
+  }
+  stream->has_id = stream->is_orphan = false;
+  TAILQ_INSERT_HEAD(&spare, stream, link);
+  OLM_STORE_RELEASE(stream->device, NULL);
+  return atomic_exchange(&stream->queue, NULL);
 }
 
 /* Nobody says when a borrowed stream ends, but it has once its handle names another. */
-static void orphan(olm_loan_t *loan) {
-  if ((uintptr_t)loan->native < FIRST_OBJECT_HANDLE)
+static void orphan(stream_t *stream) {
+  if (stream->by_handle.key < FIRST_OBJECT_HANDLE || stream->is_orphan)
     return;
-  olm_queue_t *oldest = queue_of(orphans[next_orphan]);
-  if (oldest)
-    (void)olm_queue_destroy(oldest); /* it cannot fail for a borrowed stream */
-  orphans[next_orphan] = loan;
-  next_orphan = (next_orphan + 1) % ORPHANS_TO_KEEP;
+  stream->is_orphan = true;
+  TAILQ_INSERT_TAIL(&orphans, stream, link);
+  if (++orphan_count > ORPHANS_TO_KEEP)
+    (void)olm_queue_destroy(forget(TAILQ_FIRST(&orphans))); /* it cannot fail for a borrowed one */
 }
 
-/* Without an id, the newest loan of that handle is taken for the stream's. */
-static ol_result_t borrow(olm_device_t *device, void *native, const uint64_t *stream_id,
-                          olm_queue_t **out) {
-  olm_loan_t *loan = stream_id ? find_by_id(device, *stream_id) : NULL;
-  if (!loan) {
-    olm_loan_t *newest = find_by_handle(device, native);
-    bool is_heir = newest && stream_id && newest->has_id;
-    loan = newest && !is_heir ? newest : add_loan(device, native);
-    if (!loan)
+static ol_result_t add(olm_device_t *device, void *native, stream_t **out) {
+  if (TAILQ_EMPTY(&spare)) {
+    stream_t *fresh = olm_calloc_lines(sizeof *fresh);
+    if (!fresh)
       return olm_error_no_host_memory();
-    if (is_heir)
-      orphan(newest);
-    if (stream_id)
-      give_id(loan, *stream_id);
+    TAILQ_INSERT_HEAD(&spare, fresh, link);
   }
-  olm_queue_t *queue = queue_of(loan);
-  if (!queue) {
-    ol_result_t error = wrap(device, native, OLM_TIMELINE_BORROWED, &queue);
-    if (error)
-      return error;
-    queue->loan = loan;
-    atomic_store_explicit(&loan->queue, queue, memory_order_release);
-  }
-  *out = queue;
+  olm_queue_t *queue = NULL;
+  ol_result_t error = wrap(device, native, OLM_TIMELINE_BORROWED, &queue);
+  if (error)
+    return error;
+  stream_t *stream = *out = queue->borrowed = TAILQ_FIRST(&spare);
+  TAILQ_REMOVE(&spare, stream, link);
+  olm_hash_insert(&by_handle, &stream->by_handle, (uintptr_t)native);
+  OLM_STORE_RELEASE(stream->id, UINT64_MAX);
+  OLM_STORE_RELEASE(stream->queue, queue);
+  OLM_STORE_RELEASE(stream->device, device);
   return OL_SUCCESS;
 }
 
+/* Without an id, the newest stream of that handle is taken for this one. */
+static ol_result_t borrow(olm_device_t *device, void *native, const uint64_t *id,
+                          olm_queue_t **out) {
+  stream_t *stream = id ? find(&by_id, device, *id) : NULL;
+  if (!stream)
+    stream = find(&by_handle, device, (uintptr_t)native);
+  if (stream && id && stream->has_id && stream->by_id.key != *id) {
+    orphan(stream);
+    stream = NULL;
+  }
+  ol_result_t error = stream ? OL_SUCCESS : add(device, native, &stream);
+  if (error)
+    return error;
+  if (id && !stream->has_id) {
+    stream->has_id = true;
+    olm_hash_insert(&by_id, &stream->by_id, *id);
+    OLM_STORE_RELEASE(stream->id, *id);
+  }
+  if (id)
+    OLM_STORE_RELEASE(recent[*id % RECENT_STREAMS], stream);
+  *out = OLM_LOAD_RELAXED(stream->queue);
+  return OL_SUCCESS;
+}
+
+static olm_queue_t *find_recent(const olm_device_t *device, uint64_t id) {
+  stream_t *stream = OLM_LOAD_ACQUIRE(recent[id % RECENT_STREAMS]);
+  if (!stream || OLM_LOAD_ACQUIRE(stream->id) != id)
+    return NULL;
+  olm_queue_t *queue = OLM_LOAD_ACQUIRE(stream->queue);
+  /* Afterwards, as the struct may have passed to another stream in between. */
+  return OLM_LOAD_ACQUIRE(stream->device) == device && OLM_LOAD_ACQUIRE(stream->id) == id ? queue
+                                                                                          : NULL;
+}
+
 /* The handle alone will not do as a key, because a new stream can inherit an old one's. But a
- * stream does not tell its id during a capture. It then takes only frees, which park their blocks,
- * so a mistake does no harm. */
+ * stream does not tell its id during a capture. It then takes only frees, which are deferred, so a
+ * mistake does no harm. */
 ol_result_t olm_queue_borrow(olm_device_t *device, void *native, olm_queue_t **queue) {
   if (!device->ops->GetStreamId)
     return no_native_streams(device);
-  uint64_t stream_id;
-  ol_plugin_status_t status = device->ops->GetStreamId(device->handle, native, &stream_id);
+  uint64_t id;
+  ol_plugin_status_t status = device->ops->GetStreamId(device->handle, native, &id);
   bool has_id = status == OL_ERRC_SUCCESS;
   if (!has_id && !(status == OL_ERRC_UNSUPPORTED && device->ops->IsCapturing))
     return olm_plugin_error(status);
-  olm_queue_t *known = has_id ? queue_of(find_by_id(device, stream_id)) : NULL;
+  olm_queue_t *known = has_id ? find_recent(device, id) : NULL;
   if (known) {
     *queue = known;
     return OL_SUCCESS;
   }
-  pthread_mutex_lock(&loans_lock);
-  ol_result_t error = borrow(device, native, has_id ? &stream_id : NULL, queue);
-  pthread_mutex_unlock(&loans_lock);
+  olm_mutex_lock(&lock);
+  ol_result_t error = borrow(device, native, has_id ? &id : NULL, queue);
+  olm_mutex_unlock(&lock);
   return error;
 }
 
-void olm_loan_end(olm_loan_t *loan) {
-  atomic_store_explicit(&loan->queue, NULL, memory_order_release);
+ol_result_t olm_queue_forget_and_destroy(olm_queue_t *queue) {
+  if (queue->borrowed) {
+    olm_mutex_lock(&lock);
+    forget(queue->borrowed);
+    olm_mutex_unlock(&lock);
+  }
+  return olm_queue_destroy(queue);
 }
 
-void olm_loans_shut_down(void) {
-  for (size_t i = 0; i < ORPHANS_TO_KEEP; i++)
-    orphans[i] = NULL;
-  for (size_t i = 0; i < NUM_BUCKETS; i++) {
-    atomic_store_explicit(&by_id[i], NULL, memory_order_relaxed);
-    while (by_handle[i]) {
-      olm_loan_t *loan = by_handle[i];
-      by_handle[i] = loan->next_by_handle;
-      olm_free(loan);
-    }
-  }
+void olm_borrowed_streams_shut_down(void) {
+  while (by_handle.oldest)
+    forget(OLM_CONTAINER_OF(by_handle.oldest, stream_t, by_handle));
+  for (stream_t *stream; (stream = TAILQ_FIRST(&spare)); olm_free(stream))
+    TAILQ_REMOVE(&spare, stream, link);
+  for (size_t i = 0; i < RECENT_STREAMS; i++)
+    OLM_STORE_RELAXED(recent[i], NULL);
 }

@@ -130,8 +130,6 @@ ol_result_t olm_queue_destroy(olm_queue_t *queue) {
   ol_result_t error = olm_timeline_retire(queue->timeline, false, &queue->last);
   if (error)
     return error;
-  if (queue->loan)
-    olm_loan_end(queue->loan);
   olm_mutex_lock(&lists_lock);
   queue->is_retired = true;
   olm_mutex_unlock(&lists_lock);
@@ -183,7 +181,6 @@ void olm_queues_shut_down(void) {
       OLM_LAST_TRY(queue->device->ops->SyncQueue(queue->device->handle, queue->stream));
     close_queue(queue);
   }
-  olm_loans_shut_down();
 }
 
 olm_queue_t *olm_queues_first_kept(void) {

@@ -14,9 +14,9 @@ typedef struct ol_queue_impl_t {
   /* Constant. After submitting to the stream, call olm_timeline_note_work. */
   olm_timeline_t *timeline;
   olm_device_t *device;
-  void *stream;          /* the Queue of device->ops' entries */
-  olm_worker_t *worker;  /* runs the host tasks; for a thread-run queue it is the stream */
-  struct olm_loan *loan; /* for a borrowed stream */
+  void *stream;         /* the Queue of device->ops' entries */
+  olm_worker_t *worker; /* runs the host tasks; for a thread-run queue it is the stream */
+  struct olm_borrowed_stream *borrowed; /* or null */
 
   atomic_bool exposed; /* whether the caller knows the stream; relaxed */
   atomic_size_t
@@ -51,14 +51,5 @@ olm_queue_t *olm_queues_first_kept(void);
 bool olm_queue_is_capturing(const olm_queue_t *queue);
 /* The error if it is; `action` completes "it cannot ...". */
 ol_result_t olm_queue_refuse_capture(const olm_queue_t *queue, const char *action);
-
-/* native.c: streams that the caller knows */
-
-ol_result_t olm_queue_wrap(olm_device_t *device, void *native, olm_queue_t **queue);
-ol_result_t olm_queue_borrow(olm_device_t *device, void *native, olm_queue_t **queue);
-ol_result_t olm_queue_get_native(olm_queue_t *queue, void **native);
-/* Makes the next borrowing of the stream give a new queue. */
-void olm_loan_end(struct olm_loan *loan);
-void olm_loans_shut_down(void);
 
 #endif

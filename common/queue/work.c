@@ -19,11 +19,11 @@ ol_result_t olm_queue_sync(olm_queue_t *queue) {
   if (error)
     return error;
   const olm_device_t *device = queue->device;
-  olm_fence_t fence = olm_timeline_cut(queue->timeline);
+  olm_fence_t fence = olm_timeline_close_epoch(queue->timeline);
   error = olm_plugin_result(device->ops->SyncQueue(device->handle, queue->stream));
   if (error)
     return error;
-  olm_fence_reach(fence);
+  olm_fence_signal(fence);
   return olm_worker_take_error(queue->worker);
 }
 
@@ -32,13 +32,13 @@ ol_result_t olm_queue_query(olm_queue_t *queue, bool *idle) {
   if (error)
     return error;
   const olm_device_t *device = queue->device;
-  olm_fence_t fence = olm_timeline_cut(queue->timeline);
+  olm_fence_t fence = olm_timeline_close_epoch(queue->timeline);
   bool is_idle;
   error = olm_plugin_result(device->ops->QueryQueue(device->handle, queue->stream, &is_idle));
   if (error)
     return error;
   if (is_idle)
-    olm_fence_reach(fence);
+    olm_fence_signal(fence);
   if (idle)
     *idle = is_idle;
   return OL_SUCCESS;
@@ -66,7 +66,7 @@ ol_result_t olm_queues_sync_device(olm_device_t *device) {
   if (device->ops->SyncDevice)
     error = olm_plugin_result(device->ops->SyncDevice(device->handle));
   if (!error)
-    error = olm_device_wait_idle(device);
+    error = olm_queue_set_wait_idle(olm_queue_set_of(device));
   return error;
 }
 
@@ -109,7 +109,7 @@ static ol_result_t submit_task(olm_queue_t *queue, task_t description) {
   task->job.run = run_task;
   task->device = device;
 
-  olm_timeline_seal(queue->timeline);
+  olm_timeline_flush(queue->timeline);
   olm_mutex_lock(&queue->task_lock);
   if (!olm_platform_has_thread_queues(device->platform))
     error = olm_plugin_result(device->ops->HoldQueue(device->handle, queue->stream, &task->hold));

@@ -8,6 +8,7 @@
 #include "kernel/program.h"
 #include "memory/memory.h"
 #include "queue/event.h"
+#include "queue/native.h"
 #include "transfer/transfer.h"
 
 static const ol_plugin_host_t host = {
@@ -64,11 +65,13 @@ ol_result_t olm_runtime_refusal(unsigned mode) {
 static ol_result_t stop(void) {
   set_mode(OLM_MODE_STOPPED);
   olm_queues_shut_down();
+  olm_borrowed_streams_shut_down();
   olm_events_shut_down();
   olm_program_shut_down();
   olm_record_stop();
   ol_result_t finding = olm_check_shut_down();
   olm_transfer_shut_down();
+  olm_timelines_shut_down();
   olm_memory_shut_down();
   olm_threads_shut_down();
   olm_platforms_stop();
@@ -84,6 +87,7 @@ static ol_result_t start(const ol_init_args_t *args) {
   atomic_store(&in_use, true);
   ol_result_t error = olm_settings_read();
   olm_find_callers_block = olm_settings.check ? olm_check_find : olm_memory_find;
+  olm_quarantine_hooks = olm_settings.check ? &olm_check_quarantine_hooks : NULL;
   if (!error)
     error = olm_platforms_start(args, &host);
   for (uint32_t i = 0; i < olm_device_count && !error; i++)

@@ -1,7 +1,6 @@
 #include "timeline/fence_set.h"
 
 #include "base/system.h"
-#include "timeline/timeline_state.h"
 
 #include <string.h>
 
@@ -10,7 +9,7 @@ static olm_fence_t *members_of(olm_fence_set_t *set) {
 }
 
 static bool is_full(const olm_fence_set_t *set) {
-  return set->count == (set->spill ? set->spill_capacity : OLM_FENCE_SET_INLINE);
+  return set->count == (set->spill ? set->spill_capacity : sizeof set->first / sizeof *set->first);
 }
 
 /* Whether the timeline has a member. `index` gets where that is, or where it would go. */
@@ -100,6 +99,13 @@ bool olm_fence_set_equals(const olm_fence_set_t *a, const olm_fence_set_t *b) {
       return false;
   }
   return true;
+}
+
+bool olm_timeline_happens_after(olm_timeline_t *timeline, olm_fence_t fence) {
+  olm_lock(&timeline->waited_lock);
+  bool waited = olm_fence_set_covers(&timeline->waited, fence);
+  olm_unlock(&timeline->waited_lock);
+  return waited;
 }
 
 bool olm_fence_set_allows(const olm_fence_set_t *set, olm_timeline_t *user) {

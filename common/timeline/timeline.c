@@ -1,12 +1,12 @@
-/* The life of timelines, and the hooks through which a queue keeps its own up to date. */
+#include "timeline/timeline.h"
+
 #include "base/error.h"
-#include "timeline/timeline_marks.h"
+#include "base/system.h"
+#include "timeline/epochs.h"
 
-#define MAX_TIMELINES (1U << OLM_LABEL_INDEX_BITS)
-
-static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
-/* By a label's index; entry 0 stays null. Written under table_lock, with release order. */
-static _Atomic(olm_timeline_t *) table[MAX_TIMELINES];
+static olm_mutex_t table_lock = OLM_MUTEX_INIT(OLM_RANK_TIMELINE_TABLE);
+/* By index; entry 0 stays null. Written under table_lock, with release order. */
+static _Atomic(olm_timeline_t *) table[OLM_MAX_TIMELINES];
 static uint32_t last_index;     /* under table_lock */
 static olm_timeline_t *retired; /* under table_lock */
 
@@ -29,37 +29,39 @@ static olm_timeline_t *create(olm_device_t *device) {
   olm_timeline_t *timeline = olm_calloc_lines(sizeof *timeline);
   if (!timeline)
     return NULL;
-  pthread_mutex_init(&timeline->lock, NULL);
+  timeline->lock = (olm_mutex_t)OLM_MUTEX_INIT(OLM_RANK_TIMELINE);
+  timeline->waited_lock.rank = OLM_RANK_WAITED_FENCES;
+  timeline->index = ++last_index;
   timeline->device = device;
-  OLM_STORE_RELAXED(timeline->label, ++last_index);
+  OLM_STORE_RELAXED(timeline->queue_id, last_index);
   OLM_STORE_RELEASE(table[last_index], timeline);
   return timeline;
 }
 
 ol_result_t olm_timeline_open(olm_device_t *device, void *stream, ol_queue_handle_t queue,
                               olm_timeline_mode_t mode, olm_timeline_t **opened) {
-  pthread_mutex_lock(&table_lock);
+  olm_mutex_lock(&table_lock);
   olm_timeline_t *timeline = reuse(device);
-  bool full = !timeline && last_index == MAX_TIMELINES - 1;
+  bool full = !timeline && last_index == OLM_MAX_TIMELINES - 1;
   if (!timeline && !full)
     timeline = create(device);
-  pthread_mutex_unlock(&table_lock);
+  olm_mutex_unlock(&table_lock);
   if (full)
-    return olm_error(OL_ERRC_OUT_OF_RESOURCES, "%u queues exist already", MAX_TIMELINES - 1);
+    return olm_error(OL_ERRC_OUT_OF_RESOURCES, "%u queues exist already", OLM_MAX_TIMELINES - 1);
   if (!timeline)
     return olm_error_no_host_memory();
 
-  olm_lock(&timeline->follows_lock);
-  olm_fence_set_clear(&timeline->follows);
-  olm_unlock(&timeline->follows_lock);
-  pthread_mutex_lock(&timeline->lock);
+  olm_lock(&timeline->waited_lock);
+  olm_fence_set_clear(&timeline->waited);
+  olm_unlock(&timeline->waited_lock);
+  olm_mutex_lock(&timeline->lock);
   timeline->stream = stream;
-  OLM_STORE_RELEASE(timeline->label, OLM_LOAD_RELAXED(timeline->label) + MAX_TIMELINES);
+  OLM_STORE_RELEASE(timeline->queue_id, OLM_LOAD_RELAXED(timeline->queue_id) + OLM_MAX_TIMELINES);
   OLM_STORE_RELEASE(timeline->mode, mode);
   OLM_STORE_RELEASE(timeline->queue, queue);
   if (mode == OLM_TIMELINE_EXPOSED)
     olm_timeline_set_head(timeline, OLM_LOAD_RELAXED(timeline->closed) + 1);
-  pthread_mutex_unlock(&timeline->lock);
+  olm_mutex_unlock(&timeline->lock);
   *opened = timeline;
   return OL_SUCCESS;
 }
@@ -67,49 +69,49 @@ ol_result_t olm_timeline_open(olm_device_t *device, void *stream, ol_queue_handl
 /* For when no event can be had. Waiting in a capture would ruin it, and none of that has run. */
 static void sync_instead(olm_timeline_t *timeline) {
   const olm_device_t *device = timeline->device;
-  olm_fence_t fence = olm_timeline_cut(timeline);
+  olm_fence_t fence = olm_timeline_close_epoch(timeline);
   if (fence.epoch && !device->ops->SyncQueue(device->handle, timeline->stream))
-    olm_fence_reach(fence);
+    olm_fence_signal(fence);
 }
 
 ol_result_t olm_timeline_retire(olm_timeline_t *timeline, bool force, olm_fence_t *last) {
-  pthread_mutex_lock(&timeline->lock);
+  olm_mutex_lock(&timeline->lock);
   olm_timeline_mode_t mode = OLM_LOAD_RELAXED(timeline->mode);
   uint64_t epoch = OLM_LOAD_RELAXED(timeline->head);
   if (mode != OLM_TIMELINE_BORROWED) {
     ol_result_t result = olm_timeline_capturing(timeline)
                              ? olm_error(OL_ERRC_UNSUPPORTED, "the queue is capturing a graph")
                              : OL_SUCCESS;
-    /* No work follows, so the last cut must not open another epoch. */
+    /* No work follows, so closing the last epoch must not open another. */
     OLM_STORE_RELEASE(timeline->mode, OLM_TIMELINE_PRIVATE);
     if (!result) {
       if (!olm_fence_passed((olm_fence_t){timeline, epoch}))
-        olm_marks_complete_if_idle(timeline, NULL);
-      result = olm_marks_cover(timeline, epoch, true, NULL);
+        olm_epochs_complete_if_idle(timeline, NULL);
+      result = olm_epochs_record(timeline, epoch, true, NULL);
       if (result && force) {
         timeline->device->ops->SyncQueue(timeline->device->handle, timeline->stream);
-        olm_marks_complete(timeline, olm_marks_cut(timeline));
+        olm_epochs_complete(timeline, olm_epochs_close(timeline));
       }
     }
     if (result && !force) {
       OLM_STORE_RELEASE(timeline->mode, mode);
-      olm_marks_cut(timeline);
-      pthread_mutex_unlock(&timeline->lock);
+      olm_epochs_close(timeline);
+      olm_mutex_unlock(&timeline->lock);
       return result;
     }
   }
   OLM_STORE_RELEASE(timeline->mode, OLM_TIMELINE_PRIVATE);
   OLM_STORE_RELEASE(timeline->queue, NULL);
-  /* A label that wrapped would give an old block a new queue. */
-  bool worn_out = (OLM_LOAD_RELAXED(timeline->label) + MAX_TIMELINES) >> OLM_LABEL_BITS;
-  pthread_mutex_unlock(&timeline->lock);
+  /* An id that wrapped would give an old block a new queue. */
+  bool worn_out = (OLM_LOAD_RELAXED(timeline->queue_id) + OLM_MAX_TIMELINES) >> OLM_QUEUE_ID_BITS;
+  olm_mutex_unlock(&timeline->lock);
 
   *last = (olm_fence_t){timeline, epoch};
   if (!worn_out) {
-    pthread_mutex_lock(&table_lock);
+    olm_mutex_lock(&table_lock);
     timeline->next_retired = retired;
     retired = timeline;
-    pthread_mutex_unlock(&table_lock);
+    olm_mutex_unlock(&table_lock);
   }
   return OL_SUCCESS;
 }
@@ -118,18 +120,18 @@ void olm_timelines_shut_down(void) {
   for (uint32_t index = 1; index <= last_index; index++) {
     olm_timeline_t *timeline = OLM_LOAD_RELAXED(table[index]);
     const olm_device_t *device = timeline->device;
-    olm_fence_wait(olm_timeline_fence(timeline));
+    olm_fence_wait(olm_timeline_free_fence(timeline));
     if (!is_reusable(timeline) && device->ops->SyncDevice)
       device->ops->SyncDevice(device->handle);
-    pthread_mutex_lock(&timeline->lock);
-    olm_marks_complete(timeline, UINT64_MAX);
-    pthread_mutex_unlock(&timeline->lock);
+    olm_mutex_lock(&timeline->lock);
+    olm_epochs_complete(timeline, UINT64_MAX);
+    olm_mutex_unlock(&timeline->lock);
+    OLM_STORE_RELAXED(olm_queue_set_of(device)->calls, 0);
   }
   for (; last_index > 0; last_index--) {
     olm_timeline_t *timeline = OLM_LOAD_RELAXED(table[last_index]);
     OLM_STORE_RELAXED(table[last_index], NULL);
-    olm_fence_set_clear(&timeline->follows);
-    pthread_mutex_destroy(&timeline->lock);
+    olm_fence_set_clear(&timeline->waited);
     olm_free(timeline);
   }
   retired = NULL;
@@ -142,15 +144,15 @@ static void open_epoch(olm_timeline_t *timeline) {
 }
 
 void olm_timeline_expose(olm_timeline_t *timeline) {
-  pthread_mutex_lock(&timeline->lock);
+  olm_mutex_lock(&timeline->lock);
   if (OLM_LOAD_RELAXED(timeline->mode) == OLM_TIMELINE_PRIVATE) {
     /* Earlier frees must not come to depend on what the caller enqueues. */
-    olm_marks_cover(timeline, OLM_LOAD_RELAXED(timeline->wanted), true,
-                    &timeline->device->domain->calls);
+    olm_epochs_record(timeline, OLM_LOAD_RELAXED(timeline->last_free), true,
+                      &olm_queue_set_of(timeline->device)->calls);
     OLM_STORE_RELEASE(timeline->mode, OLM_TIMELINE_EXPOSED);
     open_epoch(timeline);
   }
-  pthread_mutex_unlock(&timeline->lock);
+  olm_mutex_unlock(&timeline->lock);
 }
 
 void olm_timeline_note_work(olm_timeline_t *timeline) {
@@ -160,92 +162,83 @@ void olm_timeline_note_work(olm_timeline_t *timeline) {
   if (!borrowed && head > OLM_LOAD_ACQUIRE(timeline->closed))
     return;
   bool covered = true;
-  pthread_mutex_lock(&timeline->lock);
+  olm_mutex_lock(&timeline->lock);
   if (borrowed)
-    covered = !olm_marks_cover(timeline, OLM_LOAD_RELAXED(timeline->closed) + 1, true, NULL);
+    covered = !olm_epochs_record(timeline, OLM_LOAD_RELAXED(timeline->closed) + 1, true, NULL);
   else
     open_epoch(timeline);
-  pthread_mutex_unlock(&timeline->lock);
+  olm_mutex_unlock(&timeline->lock);
   if (!covered)
     sync_instead(timeline);
 }
 
-void olm_timeline_seal(olm_timeline_t *timeline) {
-  olm_fence_t wanted = {timeline, OLM_LOAD_RELAXED(timeline->wanted)};
-  if (olm_fence_passed(wanted))
+void olm_timeline_flush(olm_timeline_t *timeline) {
+  olm_fence_t freed = {timeline, OLM_LOAD_RELAXED(timeline->last_free)};
+  if (olm_fence_passed(freed))
     return;
   /* If this fails, a later event covers those frees: they are delayed but safe. */
-  pthread_mutex_lock(&timeline->lock);
-  olm_marks_cover(timeline, wanted.epoch, true, &timeline->device->domain->calls);
-  pthread_mutex_unlock(&timeline->lock);
+  olm_mutex_lock(&timeline->lock);
+  olm_epochs_record(timeline, freed.epoch, true, &olm_queue_set_of(timeline->device)->calls);
+  olm_mutex_unlock(&timeline->lock);
 }
 
-olm_fence_t olm_timeline_cut(olm_timeline_t *timeline) {
+olm_fence_t olm_timeline_close_epoch(olm_timeline_t *timeline) {
   if (olm_timeline_capturing(timeline))
     return (olm_fence_t){timeline, 0};
-  pthread_mutex_lock(&timeline->lock);
+  olm_mutex_lock(&timeline->lock);
   /* The caller has named the stream, so what a capture left unrecorded can be covered now. */
-  olm_marks_cover(timeline, OLM_LOAD_RELAXED(timeline->promised), true, NULL);
-  uint64_t epoch = olm_marks_cut(timeline);
-  pthread_mutex_unlock(&timeline->lock);
+  olm_epochs_record(timeline, OLM_LOAD_RELAXED(timeline->promised), true, NULL);
+  uint64_t epoch = olm_epochs_close(timeline);
+  olm_mutex_unlock(&timeline->lock);
   return (olm_fence_t){timeline, epoch};
 }
 
-void olm_fence_reach(olm_fence_t fence) {
-  if (olm_fence_passed(fence))
-    return;
-  pthread_mutex_lock(&fence.timeline->lock);
-  olm_marks_complete(fence.timeline, fence.epoch);
-  pthread_mutex_unlock(&fence.timeline->lock);
-}
-
-void olm_timeline_follow(olm_timeline_t *timeline, olm_fence_t fence) {
+void olm_timeline_note_wait(olm_timeline_t *timeline, olm_fence_t fence) {
   /* A captured wait orders the graph's work, not the stream's. */
   if (fence.timeline == timeline || olm_fence_passed(fence) || olm_timeline_capturing(timeline))
     return;
   /* First, so that memory taken over on the strength of this wait is fenced behind it. */
   olm_timeline_note_work(timeline);
-  olm_lock(&timeline->follows_lock);
-  olm_fence_set_add(&timeline->follows, fence); /* forgetting it only delays reuse */
-  olm_unlock(&timeline->follows_lock);
+  olm_lock(&timeline->waited_lock);
+  olm_fence_set_add(&timeline->waited, fence); /* forgetting it only delays reuse */
+  olm_unlock(&timeline->waited_lock);
 }
 
-bool olm_timeline_follows(olm_timeline_t *timeline, olm_fence_t fence) {
-  olm_lock(&timeline->follows_lock);
-  bool follows = olm_fence_set_covers(&timeline->follows, fence);
-  olm_unlock(&timeline->follows_lock);
-  return follows;
+bool olm_timeline_wait_for(olm_timeline_t *timeline, olm_fence_t fence, olm_counter_t *calls) {
+  if (fence.timeline->device->platform != timeline->device->platform)
+    return false;
+  olm_timeline_flush(timeline);
+  bool waiting = olm_fence_enqueue_wait(&fence, timeline, calls);
+  if (waiting)
+    olm_timeline_note_wait(timeline, fence);
+  return waiting;
 }
 
-olm_fence_t olm_timeline_fence(olm_timeline_t *timeline) {
-  return (olm_fence_t){timeline, OLM_LOAD_ACQUIRE(timeline->head)};
+olm_timeline_t *olm_queue_id_timeline(uint64_t queue_id) {
+  olm_timeline_t *timeline = OLM_LOAD_ACQUIRE(table[queue_id % OLM_MAX_TIMELINES]);
+  return timeline && OLM_LOAD_ACQUIRE(timeline->queue_id) == queue_id ? timeline : NULL;
 }
 
-olm_timeline_t *olm_label_timeline(uint64_t label) {
-  olm_timeline_t *timeline = OLM_LOAD_ACQUIRE(table[label % MAX_TIMELINES]);
-  return timeline && OLM_LOAD_ACQUIRE(timeline->label) == label ? timeline : NULL;
-}
-
-ol_queue_handle_t olm_label_queue(uint64_t label) {
-  olm_timeline_t *timeline = olm_label_timeline(label);
+ol_queue_handle_t olm_queue_id_queue(uint64_t queue_id) {
+  olm_timeline_t *timeline = olm_queue_id_timeline(queue_id);
   ol_queue_handle_t queue = timeline ? OLM_LOAD_ACQUIRE(timeline->queue) : NULL;
   /* Again, as the timeline may have passed to another queue in between. */
-  return queue && olm_label_timeline(label) ? queue : NULL;
+  return queue && olm_queue_id_timeline(queue_id) ? queue : NULL;
 }
 
-olm_fence_t olm_label_fence(uint64_t label, olm_counter_t *calls) {
-  olm_timeline_t *timeline = olm_label_timeline(label);
+olm_fence_t olm_queue_id_fence(uint64_t queue_id, olm_counter_t *calls) {
+  olm_timeline_t *timeline = olm_queue_id_timeline(queue_id);
   if (!timeline)
     return (olm_fence_t){0};
   if (OLM_LOAD_ACQUIRE(timeline->mode) != OLM_TIMELINE_BORROWED)
-    return olm_timeline_want(timeline);
-  pthread_mutex_lock(&timeline->lock);
+    return olm_timeline_free_fence(timeline);
+  olm_mutex_lock(&timeline->lock);
   uint64_t epoch = OLM_LOAD_RELAXED(timeline->head);
-  if (OLM_LOAD_RELAXED(timeline->label) == label && OLM_LOAD_RELAXED(timeline->queue)) {
+  if (OLM_LOAD_RELAXED(timeline->queue_id) == queue_id && OLM_LOAD_RELAXED(timeline->queue)) {
     epoch = OLM_LOAD_RELAXED(timeline->closed) + 1;
-    if (olm_marks_cover(timeline, epoch, true, calls))
+    if (olm_epochs_record(timeline, epoch, true, calls))
       OLM_STORE_RELEASE(timeline->promised, epoch);
   }
-  pthread_mutex_unlock(&timeline->lock);
+  olm_mutex_unlock(&timeline->lock);
   return (olm_fence_t){timeline, epoch};
 }

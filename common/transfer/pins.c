@@ -176,7 +176,7 @@ static bool unpinning_would_wait(const olm_platform_t *platform) {
   for (uint32_t i = 0; i < olm_device_count; i++) {
     olm_device_t *device = olm_devices[i];
     if (device->platform == platform && (device->info.Flags & OL_PLUGIN_DEVICE_RELEASE_WAITS) &&
-        !olm_device_poll_idle(device))
+        !olm_queue_set_poll_idle(olm_queue_set_of(device), NULL))
       return true;
   }
   return false;

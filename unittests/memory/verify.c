@@ -1,10 +1,6 @@
 #include "memory/verify.h"
 
-#include "memory/chunks.h"
-#include "memory/lane.h"
-#include "memory/lookup.h"
-#include "memory/memory.h"
-#include "memory/regions.h"
+#include "memory/pool/pool.h"
 
 #define REQUIRE(condition, invariant)                                                              \
   do {                                                                                             \
@@ -30,39 +26,39 @@ typedef struct totals {
   size_t reserved;
 } totals_t;
 
-static const char *check_links(const olm_block_t *block) {
-  const olm_region_t *region = block->region;
-  REQUIRE(olm_block_base(block) >= region->base &&
-              olm_block_end(block) <= region->base + region->size,
+static const char *check_links(const olm_range_t *range) {
+  const olm_region_t *region = range->region;
+  REQUIRE(olm_range_base(range) >= region->start &&
+              olm_range_end(range) <= region->start + region->size,
           "a range lies inside its region");
-  REQUIRE(!block->below || block->below->above == block, "neighbours point at each other");
-  const olm_block_t *above = block->above;
+  REQUIRE(!range->below || range->below->above == range, "neighbours point at each other");
+  const olm_range_t *above = range->above;
   if (!above)
     return NULL;
-  REQUIRE(above->below == block && above->region == region, "neighbours point at each other");
-  REQUIRE(olm_block_base(above) == olm_block_end(block), "neighbours touch");
-  REQUIRE(!(block->free && above->free && !block->lane && !above->lane), "idle neighbours merge");
+  REQUIRE(above->below == range && above->region == region, "neighbours point at each other");
+  REQUIRE(olm_range_base(above) == olm_range_end(range), "neighbours touch");
+  REQUIRE(!(range->free && above->free && !range->list->timeline && !above->list->timeline),
+          "idle neighbours merge");
   return NULL;
 }
 
-static const char *check_taken(olm_block_t *block, totals_t *totals) {
-  const olm_pool_t *pool = block->pool;
-  olm_allocation_t own;
-  if (olm_block_read(block, &own)) {
-    olm_allocation_t found;
-    REQUIRE(own.requested <= block->size, "a block holds what was asked for");
-    REQUIRE(olm_lookup_inside(own.base + own.requested - 1, &found) && found.block == block,
+static const char *check_taken(olm_range_t *range, totals_t *totals) {
+  olm_block_t own;
+  if (olm_range_read(range, &own)) {
+    olm_block_t found;
+    REQUIRE(own.requested <= range->size, "a block holds what was asked for");
+    REQUIRE(olm_lookup_inside(own.base + own.requested - 1, &found) && found.range == range,
             "a live block is found by its last byte");
     totals->live_bytes += own.requested;
     totals->live_blocks++;
   }
-  if (block->direct)
+  if (range->unpooled)
     return NULL;
-  totals->used[block->heap] += block->size;
-  for (uintptr_t at = olm_block_base(block);
-       olm_pool_is_virtual(pool) && at < olm_block_end(block);) {
-    const olm_mapping_t *mapping = *olm_mapping_at(pool, block->heap, at);
-    REQUIRE(mapping && mapping->users > 0, "a taken range is mapped and pinned");
+  totals->used[range->heap] += range->size;
+  for (uintptr_t at = olm_range_base(range);
+       range->region->mappings && at < olm_range_end(range);) {
+    const olm_mapping_t *mapping = *olm_mapping_at(range->region, at);
+    REQUIRE(mapping && mapping->pins > 0, "a taken range is mapped and pinned");
     totals->pins++;
     at = mapping->end;
   }
@@ -70,16 +66,16 @@ static const char *check_taken(olm_block_t *block, totals_t *totals) {
 }
 
 static const char *check_blocks(const olm_pool_t *pool, totals_t *totals) {
-  for (olm_block_arena_t *arena = pool->arenas; arena; arena = arena->next) {
-    for (olm_block_t *block = arena->blocks; block < arena->blocks + OLM_BLOCKS_IN_ARENA; block++) {
-      bool taken = block->size != 0 && !block->free;
-      REQUIRE(taken || !(OLM_LOAD_RELAXED(block->word) & OLM_WORD_LIVE),
+  for (olm_descriptor_group_t *group = pool->arena.descriptors; group; group = group->next) {
+    for (olm_range_t *range = group->ranges; range < group->ranges + OLM_RANGES_IN_GROUP; range++) {
+      bool taken = range->size != 0 && !range->free;
+      REQUIRE(taken || !(OLM_LOAD_RELAXED(range->state) & OLM_STATE_LIVE),
               "only a taken range is live");
-      if (block->size != 0)
-        CHECK(check_links(block));
+      if (range->size != 0)
+        CHECK(check_links(range));
       if (taken)
-        CHECK(check_taken(block, totals));
-      else if (block->size != 0 && block != pool->heaps[block->heap].top)
+        CHECK(check_taken(range, totals));
+      else if (range->size != 0 && !range->top)
         totals->free_ranges++;
     }
   }
@@ -87,9 +83,9 @@ static const char *check_blocks(const olm_pool_t *pool, totals_t *totals) {
 }
 
 static const char *check_bins(const olm_bins_t *bins, totals_t *totals) {
-  for (olm_block_t *range = olm_bins_from(bins, 0); range; range = olm_bins_after(bins, range)) {
-    REQUIRE(range->free && olm_heap_bins(range) == bins && range->bin == olm_bin_of(range->size),
-            "a free range is in the bin for its size and lane");
+  for (olm_range_t *range = olm_bins_from(bins, 0); range; range = olm_bins_after(bins, range)) {
+    REQUIRE(range->free && olm_range_bins(range) == bins && range->bin == olm_bin_of(range->size),
+            "a free range is in the bin for its size and list");
     totals->binned_ranges++;
   }
   return NULL;
@@ -101,29 +97,29 @@ static const char *check_slab(const olm_slab_t *slab, totals_t *totals) {
     uint16_t state = OLM_LOAD_RELAXED(slab->states[index]);
     bool free = slab->free_slots[index / 64] >> index % 64 & 1;
     free_count += free;
-    if (!(state & OLM_STATE_LIVE))
+    if (!(state & OLM_SLOT_LIVE))
       continue;
-    size_t requested = olm_state_requested(state, slab->slot_size);
+    size_t requested = olm_slot_requested(state, slab->slot_size);
     REQUIRE(!free && requested <= slab->slot_size, "a live slot is taken, and fits");
     totals->live_bytes += requested;
     totals->live_blocks++;
   }
   REQUIRE(free_count == slab->free_count, "a slab counts its free slots");
-  REQUIRE(slab->block ? olm_entry_slab(olm_map_get(olm_block_end(slab->block) - 1)) == slab
+  REQUIRE(slab->range ? olm_entry_slab(olm_map_get(olm_range_end(slab->range) - 1)) == slab
                       : free_count == slab->slot_count,
           "a slab is in the address map, or else empty");
   return NULL;
 }
 
-static const char *check_chunk(const olm_pool_t *pool, const olm_chunk_t *chunk, totals_t *totals) {
+static const char *check_chunk(const olm_chunk_t *chunk, totals_t *totals) {
   totals->reserved += chunk->size;
   unsigned in_use = 0;
   for (const olm_mapping_t *alias = chunk->alias; alias;
        alias = alias->next_alias == chunk->alias ? NULL : alias->next_alias) {
-    REQUIRE(alias->chunk == chunk && *olm_mapping_at(pool, alias->heap, alias->end - 1) == alias,
-            "a mapping is in its heap's table");
-    totals->users += alias->users;
-    in_use += alias->users > 0;
+    REQUIRE(alias->chunk == chunk && *olm_mapping_at(alias->region, alias->end - 1) == alias,
+            "a mapping is in its region's table");
+    totals->users += alias->pins;
+    in_use += alias->pins > 0;
   }
   REQUIRE(in_use <= 1, "a chunk is used through one address at a time");
   return NULL;
@@ -131,35 +127,37 @@ static const char *check_chunk(const olm_pool_t *pool, const olm_chunk_t *chunk,
 
 static size_t bytes_in(const olm_region_t *regions) {
   size_t bytes = 0;
-  for (; regions; regions = regions->next)
-    bytes += regions->reservation ? 0 : regions->size;
+  for (; regions; regions = LIST_NEXT(regions, link))
+    bytes += regions->granule_shift ? 0 : regions->extent.size;
   return bytes;
 }
 
 static const char *check_pool(olm_pool_t *pool) {
-  totals_t totals = {.reserved =
-                         bytes_in(pool->regions) + bytes_in(OLM_LOAD_RELAXED(pool->doomed))};
+  const olm_regions_t *regions = &pool->arena.backing.regions;
+  totals_t totals = {.reserved = bytes_in(LIST_FIRST(&regions->in_use)) +
+                                 bytes_in(LIST_FIRST(&regions->retired))};
   CHECK(check_blocks(pool, &totals));
   for (unsigned heap = 0; heap < OLM_HEAP_COUNT; heap++) {
-    REQUIRE(totals.used[heap] == pool->heaps[heap].used, "a heap counts its used bytes");
-    CHECK(check_bins(&pool->heaps[heap].idle, &totals));
-    for (const olm_lane_t *lane = OLM_LOAD_RELAXED(pool->lanes); lane; lane = lane->next)
-      CHECK(check_bins(&lane->pending[heap], &totals));
+    REQUIRE(totals.used[heap] == pool->arena.heaps[heap].used, "a heap counts its used bytes");
+    CHECK(check_bins(&pool->arena.idle.bins[heap], &totals));
+    for (olm_cache_t *cache = NULL; (cache = olm_queue_caches_next(&pool->caches, cache));)
+      CHECK(check_bins(&cache->pending->bins[heap], &totals));
   }
   for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++)
-    for (const olm_slab_t *slab = pool->classes[size_class].all; slab; slab = slab->next_of_all)
+    for (const olm_slab_t *slab = pool->slabs.classes[size_class].all; slab;
+         slab = slab->next_of_all)
       CHECK(check_slab(slab, &totals));
-  for (const olm_chunk_t *chunk = pool->chunks; chunk; chunk = chunk->next)
-    CHECK(check_chunk(pool, chunk, &totals));
+  for (const olm_chunk_t *chunk = pool->arena.backing.chunks.first; chunk; chunk = chunk->next)
+    CHECK(check_chunk(chunk, &totals));
 
   ol_mem_stats_t stats;
-  olm_memory_get_stats(pool->device, pool->type, &stats);
+  olm_pool_get_stats(pool, &stats);
   REQUIRE(totals.free_ranges == totals.binned_ranges, "every free range is in a bin");
   REQUIRE(totals.pins == totals.users, "a mapping counts the ranges that use it");
   REQUIRE(totals.reserved == stats.ReservedBytes,
           "reserved bytes are those of chunks and segments");
   REQUIRE(totals.live_bytes == stats.LiveBytes && totals.live_blocks == stats.LiveBlocks,
-          "the tallies add up to what is live");
+          "the counters add up to what is live");
   return NULL;
 }
 

@@ -1,0 +1,163 @@
+#include "memory/backing/regions.h"
+
+#include "base/system.h"
+#include "timeline/fence.h"
+
+enum { CLASH_RETRIES = 50 };
+
+static olm_lock_t index_lock = OLM_LOCK_INIT(OLM_RANK_LEAF);
+static olm_interval_index_t all_regions; /* under index_lock */
+static atomic_bool any_only_range;       /* set before such a range is handed out; relaxed */
+
+static bool enter_index(olm_region_t *region) {
+  olm_lock(&index_lock);
+  bool clash = olm_interval_find(&all_regions, region->extent.base, region->extent.size);
+  if (!clash)
+    olm_interval_insert(&all_regions, &region->extent);
+  region->indexed = !clash;
+  olm_unlock(&index_lock);
+  return !clash;
+}
+
+static void leave_index(olm_region_t *region) {
+  olm_lock(&index_lock);
+  if (region->indexed)
+    olm_interval_remove(&all_regions, &region->extent);
+  region->indexed = false;
+  olm_unlock(&index_lock);
+}
+
+static size_t memory_of(const olm_region_t *region) {
+  return region->granule_shift ? 0 : region->extent.size;
+}
+
+static ol_plugin_status_t acquire_once(olm_regions_t *regions, size_t size, size_t alignment,
+                                       unsigned granule_shift, olm_region_t **out) {
+  olm_account_t *account = regions->account;
+  olm_region_t *region = olm_calloc(1, sizeof *region);
+  if (!region)
+    return OLM_NO_HOST_MEMORY;
+  void *address = NULL;
+  ol_plugin_status_t status =
+      granule_shift ? OLM_DRIVER_CALL(account, ReserveAddresses, size, &address)
+                    : OLM_DRIVER_CALL(account, Allocate, account->type, size, alignment, &address);
+  if (status || !address) {
+    olm_free(region);
+    return status ? status : OL_ERRC_OUT_OF_RESOURCES;
+  }
+  region->extent = (olm_interval_t){.base = address, .size = size};
+  region->granule_shift = granule_shift;
+  olm_account_charge(account, memory_of(region));
+  olm_lock(&regions->lock);
+  LIST_INSERT_HEAD(&regions->in_use, region, link);
+  olm_unlock(&regions->lock);
+  if (!enter_index(region)) {
+    /* It is held for now, so that the driver must come up with other addresses. */
+    olm_regions_retire(regions, region);
+    return OLM_ADDRESS_CLASH;
+  }
+  *out = region;
+  return 0;
+}
+
+ol_plugin_status_t olm_regions_acquire(olm_regions_t *regions, size_t size, size_t alignment,
+                                       unsigned granule_shift, olm_region_t **region) {
+  ol_plugin_status_t status = OLM_ADDRESS_CLASH;
+  int tries = 0;
+  while (status == OLM_ADDRESS_CLASH && tries++ <= CLASH_RETRIES)
+    status = acquire_once(regions, size, alignment, granule_shift, region);
+  if (!status && tries > 1)
+    olm_regions_release(regions, false);
+  return status;
+}
+
+/* Needs the lock. */
+static void push_retired(olm_regions_t *regions, olm_region_t *region) {
+  LIST_INSERT_HEAD(&regions->retired, region, link);
+  regions->retired_bytes += memory_of(region);
+}
+
+void olm_regions_retire(olm_regions_t *regions, olm_region_t *region) {
+  OLM_STORE_RELEASE(region->only_range, NULL);
+  olm_lock(&regions->lock);
+  LIST_REMOVE(region, link);
+  push_retired(regions, region);
+  olm_unlock(&regions->lock);
+}
+
+static olm_region_t *take_retired(olm_regions_t *regions) {
+  olm_lock(&regions->lock);
+  olm_region_t *region = LIST_FIRST(&regions->retired);
+  if (region) {
+    LIST_REMOVE(region, link);
+    regions->retired_bytes -= memory_of(region);
+  }
+  olm_unlock(&regions->lock);
+  return region;
+}
+
+bool olm_regions_release_would_wait(olm_regions_t *regions) {
+  olm_account_t *account = regions->account;
+  return account->device->info.Flags & OL_PLUGIN_DEVICE_RELEASE_WAITS &&
+         !olm_queue_set_poll_idle(account->queues, &account->calls);
+}
+
+static ol_plugin_status_t release(olm_account_t *account, olm_region_t *region) {
+  /* First, as the driver may give these addresses to another thread at once. */
+  leave_index(region);
+  olm_interval_t extent = region->extent;
+  ol_plugin_status_t status =
+      region->granule_shift
+          ? OLM_DRIVER_CALL(account, FreeAddresses, extent.base, extent.size)
+          : OLM_DRIVER_CALL(account, Release, account->type, extent.base, extent.size);
+  if (status && status != OL_PLUGIN_DEVICE_LOST)
+    return status;
+  olm_account_credit(account, memory_of(region));
+  return 0;
+}
+
+static void free_region(olm_region_t *region) {
+  if (region->mappings)
+    olm_table_unmap(region->mappings, olm_region_table_size(region));
+  olm_free(region);
+}
+
+ol_plugin_status_t olm_regions_release(olm_regions_t *regions, bool may_wait) {
+  for (olm_region_t *region; (region = take_retired(regions));) {
+    bool put_off = !may_wait && olm_regions_release_would_wait(regions);
+    ol_plugin_status_t status = put_off ? 0 : release(regions->account, region);
+    if (put_off || status) {
+      olm_lock(&regions->lock);
+      push_retired(regions, region);
+      olm_unlock(&regions->lock);
+      return status;
+    }
+    free_region(region);
+  }
+  return 0;
+}
+
+void olm_regions_destroy(olm_regions_t *regions) {
+  while (!LIST_EMPTY(&regions->in_use))
+    olm_regions_retire(regions, LIST_FIRST(&regions->in_use));
+  for (olm_region_t *region; (region = take_retired(regions));) {
+    OLM_LAST_TRY(release(regions->account, region));
+    free_region(region);
+  }
+}
+
+void olm_region_set_only_range(olm_region_t *region, olm_range_t *range) {
+  OLM_STORE_RELAXED(any_only_range, true);
+  OLM_STORE_RELEASE(region->only_range, range);
+}
+
+olm_range_t *olm_regions_find_only_range(uintptr_t address) {
+  if (OLM_LIKELY(!OLM_LOAD_RELAXED(any_only_range)))
+    return NULL;
+  olm_lock(&index_lock);
+  olm_interval_t *found = olm_interval_find(&all_regions, (void *)address, 1);
+  olm_range_t *range =
+      found ? OLM_LOAD_ACQUIRE(OLM_CONTAINER_OF(found, olm_region_t, extent)->only_range) : NULL;
+  olm_unlock(&index_lock);
+  return range;
+}

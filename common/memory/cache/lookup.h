@@ -1,0 +1,80 @@
+/* From an address to the live block that holds it. */
+#ifndef OLM_MEMORY_CACHE_LOOKUP_H
+#define OLM_MEMORY_CACHE_LOOKUP_H
+
+#include "memory/slab/slab.h"
+
+/* A live block, as it was found. */
+typedef struct olm_block {
+  olm_pool_t *pool;
+  olm_slab_t *slab; /* one of these two is null */
+  olm_range_t *range;
+  olm_slot_state_t *state; /* a slot's */
+  uint64_t seen;           /* its state, and in the low bits a slot's 16 */
+  uintptr_t base;
+  size_t requested;
+} olm_block_t;
+
+/* Fills `found` if the block is live, without a lock. */
+static inline bool olm_range_read(olm_range_t *range, olm_block_t *found) {
+  uint64_t seen = OLM_LOAD_ACQUIRE(range->state);
+  while (seen & OLM_STATE_LIVE) {
+    *found = (olm_block_t){.pool = range->pool,
+                           .range = range,
+                           .seen = seen,
+                           .base = OLM_LOAD_ACQUIRE(range->base),
+                           .requested = OLM_LOAD_ACQUIRE(range->requested)};
+    seen = OLM_LOAD_ACQUIRE(range->state);
+    if (OLM_LIKELY(seen == found->seen))
+      return true;
+  }
+  return false;
+}
+
+/* The pooled block that starts at the address. */
+static OLM_INLINE bool olm_lookup_start(uintptr_t address, olm_block_t *found) {
+  uintptr_t entry = olm_map_get(address);
+  if (!(entry & OLM_ENTRY_SLAB))
+    return entry && olm_range_read((olm_range_t *)entry, found) && found->base == address;
+  olm_slab_t *slab = olm_entry_slab(entry);
+  olm_slot_state_t *state = olm_slab_state_at(slab, address);
+  if (!state)
+    return false;
+  uint16_t seen = OLM_LOAD_ACQUIRE(*state);
+  uint64_t full = olm_state_live(0);
+  if (seen & OLM_SLOT_EXTENDED)
+    full = OLM_LOAD_RELAXED(OLM_LOAD_ACQUIRE(slab->full_states)[state - slab->states]);
+  *found = (olm_block_t){.pool = slab->pool,
+                         .slab = slab,
+                         .state = state,
+                         .seen = full | seen,
+                         .base = address,
+                         .requested = olm_slot_requested(seen, slab->slot_size)};
+  return seen & OLM_SLOT_LIVE;
+}
+
+/* Ends its life, unless it has changed since it was found. */
+static inline bool olm_block_claim(const olm_block_t *block) {
+  uint64_t expected = block->seen;
+  uint16_t state = (uint16_t)expected;
+  if (block->slab)
+    return atomic_compare_exchange_strong(block->state, &state, 0);
+  return atomic_compare_exchange_strong(&block->range->state, &expected, expected & OLM_STATE_LOW);
+}
+
+/* Undoes that, for a free that fails. */
+static inline void olm_block_restore(const olm_block_t *block) {
+  if (block->slab)
+    OLM_STORE_RELEASE(*block->state, (uint16_t)block->seen);
+  else
+    OLM_STORE_RELEASE(block->range->state, block->seen);
+}
+
+static inline olm_slot_t olm_block_slot(const olm_block_t *block) {
+  return (olm_slot_t){block->base, block->state, 0};
+}
+
+/* Any block, by any address below its requested size. */
+bool olm_lookup_inside(uintptr_t address, olm_block_t *found);
+
+#endif

@@ -1,0 +1,27 @@
+/* How far an arena grows, in which steps, and which idle memory it gives up. */
+#ifndef OLM_MEMORY_HEAP_POLICY_H
+#define OLM_MEMORY_HEAP_POLICY_H
+
+#include "memory/heap/arena.h"
+
+/* Whether a block should stay out of this idle segment. It would keep all of it from being
+ * released, which matters if the rest is larger than the block, or a good part of the slack. */
+static inline bool olm_range_is_oversized(const olm_range_t *range, size_t size) {
+  if (!olm_range_is_whole_region(range) || range->size <= 32 * OLM_MIB)
+    return false;
+  return range->size - size > olm_min(size, olm_max(range->arena->peak / 128, 32 * OLM_MIB));
+}
+
+/* `carved` is the request's range, if it has one yet. Needs the arena's lock. */
+olm_growth_t olm_policy_growth(const olm_range_request_t *request, const olm_range_t *carved);
+
+/* These take the arena's lock by themselves. */
+
+/* Retires idle segments until no more than `keep` bytes would stay reserved. */
+void olm_arena_retire_idle(olm_arena_t *arena, size_t keep);
+/* Ends a phase of the program: the slack of the next is measured from its own peak. */
+void olm_arena_lower_peaks(olm_arena_t *arena, size_t most);
+/* For error details: the most that one more block could take without growth. */
+size_t olm_arena_largest_free(olm_arena_t *arena);
+
+#endif

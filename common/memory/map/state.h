@@ -1,0 +1,69 @@
+/* The state of a block. A free ends it with one compare-and-swap, so of two racing frees one wins.
+ */
+#ifndef OLM_MEMORY_MAP_STATE_H
+#define OLM_MEMORY_MAP_STATE_H
+
+#include "base/system.h"
+#include "timeline/state.h"
+
+/* Whether the block is live, and its queue. In a range's state the low bits count the descriptor's
+ * allocations, by which a reader without a lock can tell that it changed meanwhile. */
+typedef _Atomic uint64_t olm_state_t;
+
+#define OLM_STATE_LIVE ((uint64_t)1 << 63)
+#define OLM_STATE_HAS_USES ((uint64_t)1 << 62)
+#define OLM_STATE_QUEUE_SHIFT (62 - OLM_QUEUE_ID_BITS)
+#define OLM_STATE_LOW (((uint64_t)1 << OLM_STATE_QUEUE_SHIFT) - 1)
+
+static inline uint64_t olm_state_live(uint64_t queue_id) {
+  return OLM_STATE_LIVE | queue_id << OLM_STATE_QUEUE_SHIFT;
+}
+
+static inline uint64_t olm_state_queue_id(uint64_t state) {
+  return (state & ~(OLM_STATE_LIVE | OLM_STATE_HAS_USES)) >> OLM_STATE_QUEUE_SHIFT;
+}
+
+/* Whether it is live, and this queue alone has to do with it. */
+static inline bool olm_state_is_only_on(uint64_t state, uint64_t queue_id) {
+  return (state & ~OLM_STATE_LOW) == olm_state_live(queue_id);
+}
+
+/* A slot's has 16 bits, so that those of a few hundred thousand stay in the processor's cache. */
+typedef _Atomic uint16_t olm_slot_state_t;
+
+#define OLM_SLOT_LIVE 0x8000U
+#define OLM_SLOT_EXTENDED 0x4000U /* its slab keeps a full state for it */
+#define OLM_SLOT_SIZE 0x3fffU     /* the low bits of the requested size */
+
+/* So a slot may be larger than its request by less than this. */
+#define OLM_MAX_SLOT_ALIGNMENT ((size_t)OLM_SLOT_SIZE + 1)
+
+static inline uint16_t olm_slot_state_live(size_t requested) {
+  return (uint16_t)(OLM_SLOT_LIVE | (requested & OLM_SLOT_SIZE));
+}
+
+static inline size_t olm_slot_requested(uint16_t state, size_t slot_size) {
+  return slot_size - ((slot_size - state) & OLM_SLOT_SIZE);
+}
+
+/* A queue that uses a block besides the block's own. */
+typedef struct olm_use {
+  struct olm_use *next;
+  uintptr_t base; /* of the block */
+  uint64_t queue_id;
+} olm_use_t;
+
+static inline void olm_uses_destroy(olm_use_t *uses) {
+  for (olm_use_t *next; uses; uses = next) {
+    next = uses->next;
+    olm_free(uses);
+  }
+}
+
+/* Those of a range, or of all slots of a slab. */
+typedef struct olm_use_list {
+  olm_lock_t lock;
+  olm_use_t *first;
+} olm_use_list_t;
+
+#endif

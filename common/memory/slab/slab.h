@@ -1,0 +1,130 @@
+/* Slabs: ranges that are cut into slots of one size class (Bonwick, "The Slab Allocator", 1994). */
+#ifndef OLM_MEMORY_SLAB_SLAB_H
+#define OLM_MEMORY_SLAB_SLAB_H
+
+#include "memory/heap/arena.h"
+#include "memory/map/size_class.h"
+
+#define OLM_SLAB_MAX_SLOTS 128
+#define OLM_SLAB_ORDERS 6
+#define OLM_RECIPROCAL_SHIFT 40
+#define OLM_SHARDS 32
+
+/* A slot that is not live. */
+typedef struct olm_slot {
+  uintptr_t address;
+  olm_slot_state_t *state;
+  uint64_t epoch; /* in a queue's cache: when that queue is done with it */
+} olm_slot_t;
+
+/* A descriptor keeps its pool and shape until shutdown, so a stale reader stays within bounds. */
+typedef struct olm_slab {
+  _Atomic uintptr_t base; /* set before the address map shows it; release */
+  olm_pool_t *pool;
+  uint64_t reciprocal; /* of slot_size */
+  uint32_t slot_size;
+  uint16_t slot_count;
+  uint8_t size_class;
+  uint8_t order; /* it spans OLM_PAGE_SIZE << order */
+  /* For slots that have a queue or uses. Made when first needed; release. */
+  _Atomic(olm_state_t *) full_states;
+  struct olm_slab *next_of_all;
+  struct olm_class *class;
+
+  /* Under the class's lock, and on a line of their own, since every free reads the first. */
+  _Alignas(OLM_CACHE_LINE) uint64_t free_slots[OLM_SLAB_MAX_SLOTS / 64];
+  olm_range_t *range; /* null if it is spare */
+  struct olm_slab *previous;
+  struct olm_slab *next;
+  uint32_t free_count;
+  uint32_t shard;
+  olm_use_list_t uses;
+
+  _Alignas(OLM_CACHE_LINE) olm_slot_state_t states[];
+} olm_slab_t;
+
+/* Threads and queues take slots from the slabs of their own shard, so that they do not write one
+ * another's cache lines. Beyond OLM_SHARDS they share. */
+typedef struct olm_shard {
+  olm_slab_t *partial; /* its slabs that have a free slot */
+  uint32_t slab_count;
+} olm_shard_t;
+
+typedef struct olm_class {
+  _Alignas(OLM_CACHE_LINE) olm_lock_t lock; /* guards the rest, and its slabs' free slots */
+  uint32_t stocked;                         /* a bit for each shard that has a partial slab */
+  olm_slab_t *spare[OLM_SLAB_ORDERS];       /* descriptors without memory */
+  olm_slab_t *all;                          /* every descriptor */
+  olm_shard_t shards[OLM_SHARDS];
+} olm_class_t;
+
+typedef struct olm_slabs {
+  olm_arena_t *arena; /* where their ranges come from; constant */
+  olm_class_t classes[OLM_CLASS_COUNT];
+} olm_slabs_t;
+
+static inline olm_slab_t *olm_entry_slab(uintptr_t entry) {
+  return (olm_slab_t *)(entry - OLM_ENTRY_SLAB);
+}
+
+static inline olm_slab_t *olm_slot_slab(olm_slot_t slot) {
+  return olm_entry_slab(olm_map_get(slot.address));
+}
+
+/* The slot that holds the offset. It may be slot_count or more. */
+static inline size_t olm_slab_index(const olm_slab_t *slab, size_t offset) {
+  return (offset * slab->reciprocal) >> OLM_RECIPROCAL_SHIFT;
+}
+
+/* The state of the slot that starts at the address, or null. */
+static inline olm_slot_state_t *olm_slab_state_at(olm_slab_t *slab, uintptr_t address) {
+  size_t offset = address - OLM_LOAD_ACQUIRE(slab->base);
+  size_t index = olm_slab_index(slab, offset);
+  bool is_slot = index < slab->slot_count && index * slab->slot_size == offset;
+  return OLM_LIKELY(is_slot) ? &slab->states[index] : NULL;
+}
+
+olm_state_t *olm_slab_make_full_states(olm_slab_t *slab);
+
+/* Null means no host memory. */
+static inline olm_state_t *olm_slab_full_state(olm_slab_t *slab, const olm_slot_state_t *state) {
+  olm_state_t *full_states = OLM_LOAD_ACQUIRE(slab->full_states);
+  if (OLM_UNLIKELY(!full_states) && !(full_states = olm_slab_make_full_states(slab)))
+    return NULL;
+  return &full_states[state - slab->states];
+}
+
+/* With a queue it may fail for want of host memory, and gives null. */
+static inline void *olm_slot_make_live(olm_slot_t slot, size_t requested, uint64_t queue_id) {
+  OLM_ASSERT(OLM_LOAD_RELAXED(*slot.state) == 0);
+  uint16_t state = olm_slot_state_live(requested);
+  if (queue_id) {
+    olm_state_t *full = olm_slab_full_state(olm_slot_slab(slot), slot.state);
+    if (OLM_UNLIKELY(!full))
+      return NULL;
+    OLM_STORE_RELAXED(*full, olm_state_live(queue_id));
+    state |= OLM_SLOT_EXTENDED;
+  }
+  OLM_STORE_RELEASE(*slot.state, state);
+  return (void *)slot.address;
+}
+
+/* Takes up to `wanted` slots, and returns how many. OLM_ANY_SHARD takes them wherever they are. */
+#define OLM_ANY_SHARD OLM_SHARDS
+size_t olm_slabs_take(olm_slabs_t *slabs, unsigned size_class, unsigned shard, olm_slot_t *slots,
+                      size_t wanted);
+/* The slots may be of any classes. */
+void olm_slots_free(const olm_slot_t *slots, size_t count);
+
+/* The range that the class's next slab needs. */
+olm_range_request_t olm_slabs_request(olm_slabs_t *slabs, unsigned size_class, unsigned shard);
+/* Makes a slab of such a range, and takes one slot. Without host memory it frees the range. */
+bool olm_slabs_add(olm_slabs_t *slabs, olm_range_t *range, unsigned size_class, unsigned shard,
+                   olm_slot_t *slot);
+
+/* Frees the one empty slab that each shard may keep of a class. */
+void olm_slabs_trim(olm_slabs_t *slabs);
+void olm_slabs_init(olm_slabs_t *slabs, olm_arena_t *arena);
+void olm_slabs_destroy(olm_slabs_t *slabs);
+
+#endif

@@ -1,0 +1,1 @@
+olmem_add_test(timeline SOURCES epochs.c fence_set.c LIBRARIES olmem_core olmem_api LABELS timeline)
