@@ -21,6 +21,7 @@ static const group_t optional_groups[] = {
     GROUP(Register, Unregister, "pinning"),   GROUP(ReserveAddresses, Unmap, "virtual memory"),
     GROUP(CreateQueue, ReleaseHold, "queue"), GROUP(WrapStream, GetStreamId, "native stream"),
     GROUP(IsValidImage, Launch, "program"),   GROUP(WatchBlock, UnwatchBlock, "sanitizer"),
+    GROUP(GetCapture, WatchGraph, "graph"),
 };
 
 static bool is_partial(const ol_plugin_t *table, const group_t *group) {
@@ -47,6 +48,8 @@ static const char *check_entries(const ol_plugin_t *table) {
   for (size_t i = 0; i < sizeof optional_groups / sizeof *optional_groups; i++)
     if (is_partial(table, &optional_groups[i]))
       return optional_groups[i].fault;
+  if (table->GetCapture && !table->IsCapturing)
+    return "it has graphs but no IsCapturing";
   if (!table->CreateQueue && (table->WrapStream || table->IsCapturing))
     return "it has native streams but no queues";
   if (!table->CreateQueue && table->Launch)

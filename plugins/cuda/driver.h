@@ -62,6 +62,10 @@
   X(StreamWaitValue32, "_v2", 11070)                                                               \
   X(StreamAddCallback, "", 5000)                                                                   \
   X(StreamIsCapturing, "", 10000)                                                                  \
+  X(StreamGetCaptureInfo, "_v2", 11030)                                                            \
+  X(UserObjectCreate, "", 11030)                                                                   \
+  X(UserObjectRelease, "", 11030)                                                                  \
+  X(GraphRetainUserObject, "", 11030)                                                              \
   X(StreamGetCtx, "", 9020)                                                                        \
   X(StreamGetId, "", 12000)                                                                        \
   X(EventCreate, "", 2000)                                                                         \

@@ -56,6 +56,8 @@ static const ol_plugin_t table = {
     .GetStream = cuda_get_stream,
     .GetStreamId = cuda_get_stream_id,
     .IsCapturing = cuda_is_capturing,
+    .GetCapture = cuda_get_capture,
+    .WatchGraph = cuda_watch_graph,
 
     .IsValidImage = cuda_is_valid_image,
     .LoadProgram = cuda_load_program,

@@ -67,7 +67,7 @@ static bool write_bytes(void *native, void *address, uint8_t value, size_t size)
     return false;
   olm_sim_fill fill = {
       .dst = address, .width = size, .height = 1, .pattern_size = 1, .pattern = {value}};
-  bool is_taken = sim_capture_is_active(native) || olm_sim_stream_fill(stream, &fill) == OLM_SIM_OK;
+  bool is_taken = olm_sim_stream_fill(stream, &fill) == OLM_SIM_OK;
   olm_sim_stream_unpin(stream);
   return is_taken;
 }
@@ -87,6 +87,10 @@ const ol_sim_t *olSimGetControls(void) {
                                     .GetProgress = get_progress,
                                     .Write = write_bytes,
                                     .BeginCapture = sim_capture_begin,
-                                    .EndCapture = sim_capture_end};
+                                    .EndCapture = sim_capture_end,
+                                    .KeepCapture = sim_capture_keep,
+                                    .JoinCapture = sim_capture_join,
+                                    .LaunchGraph = sim_graph_launch,
+                                    .DestroyGraph = sim_graph_destroy};
   return &controls;
 }

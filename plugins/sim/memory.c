@@ -33,13 +33,13 @@ static ol_plugin_status_t give_back(olm_sim_kind kind, void *address, size_t siz
                     "give back this range");
 }
 
+/* As with cuMemFree in relaxed mode, a capture is left alone. */
 static ol_plugin_status_t wait_and_give_back(uint32_t entry, void *device, olm_sim_kind kind,
                                              void *address, size_t size) {
   ol_plugin_status_t status = sim_admit_cleanup(entry, device);
-  if (!status)
-    status = sim_device_begin_wait(sim_device_index(device));
   if (status)
     return status;
+  sim_note_device_wait(sim_device_index(device));
   (void)olm_sim_device_drain(sim.machine, sim_device_index(device));
   return give_back(kind, address, size);
 }

@@ -92,6 +92,7 @@ static void stop(void) {
   if (!sim.machine)
     return;
   sim_calls_stop();
+  sim_captures_clear();
   sim_streams_clear();
   olm_sim_machine_destroy(sim.machine);
   sim.machine = NULL;

@@ -103,6 +103,25 @@ static bool is_capturing(void *device, void *handle) {
   return sim_capture_is_active(queue->native);
 }
 
+static ol_plugin_status_t get_capture(void *device, void *handle, uint64_t *capture) {
+  const sim_queue *queue = handle;
+  olm_sim_stream *stream = NULL;
+  ol_plugin_status_t status = sim_admit(OL_SIM_ENTRY(GetCapture), device);
+  if (!status)
+    status = find_stream(device, queue->native, &stream);
+  if (!status && !sim_capture_id(queue->native, capture))
+    status = sim.host->Fail(OL_ERRC_UNSUPPORTED, "the stream's capture has already failed");
+  return status;
+}
+
+static ol_plugin_status_t watch_graph(void *device, void *handle, void (*gone)(void *),
+                                      void *data) {
+  const sim_queue *queue = handle;
+  ol_plugin_status_t status = sim_admit(OL_SIM_ENTRY(WatchGraph), device);
+  return status ? status
+                : sim_report(sim_capture_watch(queue->native, gone, data), "watch a graph");
+}
+
 static ol_plugin_status_t sync_queue(void *device, void *queue) {
   olm_sim_stream *stream = NULL;
   ol_plugin_status_t status = admit_stream(OL_SIM_ENTRY(SyncQueue), device, queue, &stream);
@@ -126,20 +145,20 @@ static ol_plugin_status_t query_queue(void *device, void *queue, bool *idle) {
   return status ? status : answer_query(olm_sim_stream_query(stream), idle);
 }
 
-ol_plugin_status_t sim_device_begin_wait(uint32_t device) {
-  if (sim_capture_spoil_device(device))
-    return sim_report(OLM_SIM_INVALID, "be waited for during a capture");
+void sim_note_device_wait(uint32_t device) {
   if (olm_sim_device_is_busy(sim.machine, device))
     sim_count(SIM_BUSY_WAITS, 1);
-  return OL_ERRC_SUCCESS;
 }
 
 static ol_plugin_status_t sync_device(void *device) {
   uint32_t index = sim_device_index(device);
   ol_plugin_status_t status = sim_admit(OL_SIM_ENTRY(SyncDevice), device);
-  if (!status)
-    status = sim_device_begin_wait(index);
-  return status ? status : sim_report(olm_sim_device_sync(sim.machine, index), "finish its work");
+  if (status)
+    return status;
+  if (sim_capture_spoil_device(index))
+    return sim_report(OLM_SIM_INVALID, "be waited for during a capture");
+  sim_note_device_wait(index);
+  return sim_report(olm_sim_device_sync(sim.machine, index), "finish its work");
 }
 
 /* ---- Transfers ---- */
@@ -163,9 +182,7 @@ static ol_plugin_status_t copy(void *device, void *handle, const ol_plugin_copy_
 
   olm_sim_stream *stream = NULL;
   status = find_stream(device, queue->native, &stream);
-  if (status || sim_capture_is_active(queue->native))
-    return status;
-  return sim_report(olm_sim_stream_copy(stream, &job), "enqueue a copy");
+  return status ? status : sim_report(olm_sim_stream_copy(stream, &job), "enqueue a copy");
 }
 
 static bool fill_is_valid(const ol_plugin_fill_t *rows) {
@@ -188,9 +205,7 @@ static ol_plugin_status_t fill(void *device, void *handle, const ol_plugin_fill_
 
   olm_sim_stream *stream = NULL;
   status = find_stream(device, queue->native, &stream);
-  if (status || sim_capture_is_active(queue->native))
-    return status;
-  return sim_report(olm_sim_stream_fill(stream, &job), "enqueue a fill");
+  return status ? status : sim_report(olm_sim_stream_fill(stream, &job), "enqueue a fill");
 }
 
 /* Managed memory is the same pages on both sides, so there is nothing to move. */
@@ -325,4 +340,6 @@ void sim_queues_add_entries(ol_plugin_t *table) {
   table->GetStream = get_stream;
   table->GetStreamId = get_stream_id;
   table->IsCapturing = is_capturing;
+  table->GetCapture = get_capture;
+  table->WatchGraph = watch_graph;
 }

@@ -65,7 +65,7 @@ void sim_get_counts(ol_sim_counts_t *counts);
 uint64_t sim_count_calls(uint32_t entry);
 bool sim_fail(uint32_t entry, uint64_t nth, bool lasting, ol_plugin_status_t status);
 
-/* ---- streams.c: native handles and captures ---- */
+/* ---- streams.c: native handles ---- */
 
 /* `external` streams are the application's. Null stands for a device's default stream. */
 olm_sim_status sim_stream_create(uint32_t device, bool external, void **native);
@@ -78,9 +78,23 @@ olm_sim_stream *sim_stream_find(uint32_t device, void *native);
 olm_sim_stream *sim_stream_find_and_pin(void *native);
 void *sim_stream_last_created(void);
 
+/* ---- captures.c ---- */
+
+/* These six are the controls. */
 bool sim_capture_begin(void *native);
 bool sim_capture_end(void *native);
+bool sim_capture_keep(void *native, void **graph);
+bool sim_capture_join(void *native, void *captured);
+bool sim_graph_launch(void *graph, void *native);
+void sim_graph_destroy(void *graph);
+
 bool sim_capture_is_active(void *native);
+/* 0 for no capture. False if it is spoiled. */
+bool sim_capture_id(void *native, uint64_t *id);
+olm_sim_status sim_capture_watch(void *native, void (*gone)(void *), void *data);
+/* Ends the capture of a stream that is being destroyed. */
+void sim_capture_abandon(void *native);
+void sim_captures_clear(void);
 /* Both say whether there was a capture to spoil. */
 bool sim_capture_spoil(void *native);
 bool sim_capture_spoil_device(uint32_t device);
@@ -90,7 +104,7 @@ bool sim_capture_spoil_device(uint32_t device);
 void sim_memory_add_entries(ol_plugin_t *table);
 void sim_queues_add_entries(ol_plugin_t *table);
 
-/* What a call that waits for the whole device does first. */
-ol_plugin_status_t sim_device_begin_wait(uint32_t device);
+/* Counts a call that is about to wait for the whole device, if that is busy. */
+void sim_note_device_wait(uint32_t device);
 
 #endif

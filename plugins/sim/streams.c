@@ -13,7 +13,6 @@ typedef struct slot {
   olm_sim_stream *stream; /* null if the slot is free */
   uint32_t device;
   bool external;
-  bool capturing, spoiled;
 } slot;
 
 /* Guards the rest. The engine's locks may be taken under it. */
@@ -65,6 +64,7 @@ olm_sim_status sim_stream_create(uint32_t device, bool external, void **native) 
 }
 
 bool sim_stream_destroy(void *native, bool external) {
+  sim_capture_abandon(native);
   pthread_mutex_lock(&lock);
   slot *found = slot_of(native);
   bool valid = found && found->external == external;
@@ -110,56 +110,4 @@ olm_sim_stream *sim_stream_find_and_pin(void *native) {
 
 void *sim_stream_last_created(void) {
   return last_created;
-}
-
-bool sim_capture_begin(void *native) {
-  pthread_mutex_lock(&lock);
-  slot *found = slot_of(native);
-  bool can_begin = found && !found->capturing;
-  if (can_begin) {
-    found->capturing = true;
-    found->spoiled = false;
-  }
-  pthread_mutex_unlock(&lock);
-  return can_begin;
-}
-
-bool sim_capture_end(void *native) {
-  pthread_mutex_lock(&lock);
-  slot *found = slot_of(native);
-  bool is_valid = found && found->capturing && !found->spoiled;
-  if (found)
-    found->capturing = false;
-  pthread_mutex_unlock(&lock);
-  return is_valid;
-}
-
-bool sim_capture_is_active(void *native) {
-  pthread_mutex_lock(&lock);
-  const slot *found = slot_of(native);
-  bool is_active = found && found->capturing;
-  pthread_mutex_unlock(&lock);
-  return is_active;
-}
-
-static bool slot_spoil(slot *self) {
-  self->spoiled |= self->capturing;
-  return self->capturing;
-}
-
-bool sim_capture_spoil(void *native) {
-  pthread_mutex_lock(&lock);
-  slot *found = slot_of(native);
-  bool spoiled = found && slot_spoil(found);
-  pthread_mutex_unlock(&lock);
-  return spoiled;
-}
-
-bool sim_capture_spoil_device(uint32_t device) {
-  bool spoiled = false;
-  pthread_mutex_lock(&lock);
-  for (size_t i = 0; i < slot_count; i++)
-    spoiled |= slots[i].device == device && slot_spoil(&slots[i]);
-  pthread_mutex_unlock(&lock);
-  return spoiled;
 }

@@ -12,6 +12,9 @@
   X(DevicePrimaryCtxGetState, "", 7000)                                                            \
   X(StreamBeginCapture, "_v2", 10010)                                                              \
   X(StreamEndCapture, "", 10000)                                                                   \
+  X(GraphInstantiateWithFlags, "", 11040)                                                          \
+  X(GraphLaunch, "", 10000)                                                                        \
+  X(GraphExecDestroy, "", 10000)                                                                   \
   X(GraphDestroy, "", 10000)
 
 extern struct more_entries {

@@ -2,7 +2,7 @@ olmem_add_test(sim_engine NO_LIBOLMEM SOURCES engine_graphs.c engine_memory.c en
                LIBRARIES olmem_sim_engine LABELS sim)
 
 olmem_add_test(sim_cases LABELS sim
-               SOURCES controls.c exhaustion.c ordering.c placement.c remapping.c teardown.c
+               SOURCES captures.c controls.c exhaustion.c ordering.c placement.c remapping.c teardown.c
                        model.c model_ledger.c model_user.c simulator.c)
 
 olmem_add_test(sim_traces SOURCES traces.c LIBRARIES olmem_tools LABELS sim)

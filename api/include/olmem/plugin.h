@@ -235,6 +235,15 @@ typedef struct ol_plugin_t {
   void *(*WatchBlock)(void *Device, void *Address, size_t Size);
   void (*AllowAccess)(void *Device, void *Watch, void *Address, size_t Size);
   void (*UnwatchBlock)(void *Device, void *Watch);
+
+  /* Optional group, with IsCapturing: allocation during a capture. GetCapture gives 0 if the stream
+   * is not being captured; else an id that the streams forked into that capture share, and that is
+   * never reused. It fails with OL_ERRC_UNSUPPORTED where IsCapturing is true but no graph can come
+   * of it, as after the capture has failed. WatchGraph is called during the capture. If it
+   * succeeds, Gone is called exactly once, on any thread and perhaps after Stop: when the graph,
+   * its copies and all their launches are over, or the capture has failed. Gone calls no driver. */
+  ol_plugin_status_t (*GetCapture)(void *Device, void *Queue, uint64_t *Capture);
+  ol_plugin_status_t (*WatchGraph)(void *Device, void *Queue, void (*Gone)(void *), void *UserData);
 } ol_plugin_t;
 
 /* The one symbol that a plugin must export. The table lives as long as the module. */

@@ -92,10 +92,20 @@ typedef struct ol_sim_t {
   bool (*GetProgress)(void *Native, ol_sim_progress_t *Progress);
   /* Enqueues a write that the library knows nothing of, as a kernel launch would. */
   bool (*Write)(void *Native, void *Address, uint8_t Value, size_t Size);
-  /* During a capture, copies and fills are dropped. Any other use of the stream, and any wait for
-   * its device, fails and spoils the capture; EndCapture then gives false. */
+  /* During a capture, copies, fills and writes go into a graph, which EndCapture discards. Any
+   * other use of the stream, and SyncDevice, fails and spoils the capture; EndCapture then gives
+   * false. */
   bool (*BeginCapture)(void *Native);
   bool (*EndCapture)(void *Native);
+  /* As EndCapture, but keeps the graph. Both take the stream that began the capture. */
+  bool (*KeepCapture)(void *Native, void **Graph);
+  /* Makes Native's later work follow what Captured has so far, as a wait for a captured event does.
+   * Native becomes part of that capture until its end, if it is not yet. */
+  bool (*JoinCapture)(void *Native, void *Captured);
+  /* Enqueues the graph as one operation. Of two branches, the one captured later runs first. */
+  bool (*LaunchGraph)(void *Graph, void *Native);
+  /* Launches that are pending still run. It works after olShutDown too. */
+  void (*DestroyGraph)(void *Graph);
 } ol_sim_t;
 
 /* The module exports this beside olPluginGetTable. Programs reach it through olSimOpen. */

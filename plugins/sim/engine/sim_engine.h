@@ -175,6 +175,7 @@ void olm_sim_stream_pin(olm_sim_stream *stream);
 void olm_sim_stream_unpin(olm_sim_stream *stream);
 /* Never 0 and never reused. */
 uint64_t olm_sim_stream_id(const olm_sim_stream *stream);
+uint32_t olm_sim_stream_device(const olm_sim_stream *stream);
 /* How many operations it has been given, and how many of them are over. */
 void olm_sim_stream_progress(olm_sim_stream *stream, uint64_t *enqueued, uint64_t *finished);
 

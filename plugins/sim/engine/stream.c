@@ -156,6 +156,10 @@ uint64_t olm_sim_stream_id(const olm_sim_stream *stream) {
   return stream->id;
 }
 
+uint32_t olm_sim_stream_device(const olm_sim_stream *stream) {
+  return stream->device;
+}
+
 olm_sim_machine *olm_sim_stream_machine(const olm_sim_stream *stream) {
   return stream->machine;
 }
