@@ -51,14 +51,22 @@ static bool step(void *native) {
   return has_stepped;
 }
 
-static bool get_progress(void *native, ol_sim_progress_t *progress) {
-  olm_sim_stream *stream = sim_stream_find_and_pin(native);
+static bool read_progress_and_unpin(olm_sim_stream *stream, ol_sim_progress_t *progress) {
   if (!stream)
     return false;
   progress->StreamId = olm_sim_stream_id(stream);
   olm_sim_stream_progress(stream, &progress->Enqueued, &progress->Finished);
   olm_sim_stream_unpin(stream);
   return true;
+}
+
+static bool get_progress(void *native, ol_sim_progress_t *progress) {
+  return read_progress_and_unpin(sim_stream_find_and_pin(native), progress);
+}
+
+static bool get_progress_by_id(uint64_t id, ol_sim_progress_t *progress) {
+  return sim.machine &&
+         read_progress_and_unpin(olm_sim_stream_pin_by_id(sim.machine, id), progress);
 }
 
 static bool write_bytes(void *native, void *address, uint8_t value, size_t size) {
@@ -91,6 +99,7 @@ const ol_sim_t *olSimGetControls(void) {
                                     .KeepCapture = sim_capture_keep,
                                     .JoinCapture = sim_capture_join,
                                     .LaunchGraph = sim_graph_launch,
-                                    .DestroyGraph = sim_graph_destroy};
+                                    .DestroyGraph = sim_graph_destroy,
+                                    .GetProgressById = get_progress_by_id};
   return &controls;
 }

@@ -168,6 +168,18 @@ TEST(a_wait_for_the_device_spoils_a_capture) {
   assert_false(sim->EndCapture(stream));
 }
 
+TEST(a_destroyed_stream_is_followed_by_its_id_until_its_work_is_over) {
+  const struct fixture *f = sim_open();
+  void *stream = new_lazy_stream();
+  ol_sim_progress_t progress;
+  assert_true(sim->Write(stream, test_buffer(1), 1, 1));
+  assert_true(sim->GetProgress(stream, &progress) && sim->DestroyStream(stream));
+  assert_true(sim->GetProgressById(progress.StreamId, &progress));
+  assert_true(progress.Enqueued == 1 && progress.Finished == 0);
+  assert_ok(olSyncDevice(f->device));
+  assert_false(sim->GetProgressById(progress.StreamId, &progress));
+}
+
 TEST(a_dead_stream_is_refused) {
   const struct fixture *f = sim_open();
   ol_queue_handle_t queue = NULL;

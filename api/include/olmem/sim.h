@@ -106,6 +106,8 @@ typedef struct ol_sim_t {
   bool (*LaunchGraph)(void *Graph, void *Native);
   /* Launches that are pending still run. It works after olShutDown too. */
   void (*DestroyGraph)(void *Graph);
+  /* As GetProgress, but by id, so that it follows a destroyed stream until its work is over. */
+  bool (*GetProgressById)(uint64_t StreamId, ol_sim_progress_t *Progress);
 } ol_sim_t;
 
 /* The module exports this beside olPluginGetTable. Programs reach it through olSimOpen. */

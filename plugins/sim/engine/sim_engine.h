@@ -173,6 +173,8 @@ void olm_sim_stream_destroy(olm_sim_stream *stream);
 /* Keeps the handle valid for queries, steps and syncs while its owner may destroy it. */
 void olm_sim_stream_pin(olm_sim_stream *stream);
 void olm_sim_stream_unpin(olm_sim_stream *stream);
+/* Null once the stream is destroyed and its work is over. */
+olm_sim_stream *olm_sim_stream_pin_by_id(olm_sim_machine *machine, uint64_t id);
 /* Never 0 and never reused. */
 uint64_t olm_sim_stream_id(const olm_sim_stream *stream);
 uint32_t olm_sim_stream_device(const olm_sim_stream *stream);

@@ -139,6 +139,17 @@ void olm_sim_stream_pin(olm_sim_stream *stream) {
   unlock(stream->machine);
 }
 
+olm_sim_stream *olm_sim_stream_pin_by_id(olm_sim_machine *machine, uint64_t id) {
+  lock(machine);
+  olm_sim_stream *stream = machine->scheduler.streams;
+  while (stream && (stream->id != id || (stream->closed && !stream->head)))
+    stream = stream->next;
+  if (stream)
+    stream->pins++;
+  unlock(machine);
+  return stream;
+}
+
 void olm_sim_stream_unpin(olm_sim_stream *stream) {
   lock(stream->machine);
   stream->pins--;
