@@ -1,6 +1,6 @@
 olmem_add_test(debug_tracing SOURCES tracing.c LABELS debug)
 olmem_add_test(debug_cases SOURCES checking.c recording.c LABELS debug)
-add_dependencies(debug_cases olmem_command)
+add_dependencies(debug_cases olmem_command olmem_example_tour)
 olmem_run_cases(debug_cases-host debug_cases debug OLMEM_TEST_BACKEND=host)
 olmem_add_conformance(host NAME checked ENVIRONMENT OLMEM_CHECK=1)
 olmem_add_conformance(sim NAME checked ENVIRONMENT OLMEM_CHECK=1)

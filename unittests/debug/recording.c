@@ -169,11 +169,11 @@ TEST(a_second_process_gets_a_file_of_its_own) {
   const char *path = start_recording();
   const struct fixture *f = fixture_open();
   void *block = must_alloc(f->device, DEVICE, 100);
-  const char *arguments[] = {"olmem", "devices", NULL};
+  const char *arguments[] = {"tour", NULL};
   pid_t child = 0;
-  assert_int_equal(
-      posix_spawn(&child, test_build_path("bin/olmem"), NULL, NULL, (char **)arguments, environ),
-      0);
+  assert_int_equal(posix_spawn(&child, test_build_path("examples/tour"), NULL, NULL,
+                               (char **)arguments, environ),
+                   0);
   await_success(child);
   char *other = test_buffer(64);
   (void)snprintf(other, 64, "%s.%d", path, child);
