@@ -2,7 +2,7 @@
 #ifndef OLM_CUDA_GRAPH_H
 #define OLM_CUDA_GRAPH_H
 
-#include "device.h"
+#include "context.h"
 
 ol_plugin_status_t cuda_get_stream_id(void *device, void *native, uint64_t *id);
 bool cuda_is_capturing(void *device, void *queue);

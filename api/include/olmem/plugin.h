@@ -130,6 +130,8 @@ typedef struct ol_plugin_launch_t {
   size_t PackedSize;
 } ol_plugin_launch_t;
 
+typedef void (*ol_plugin_gone_cb_t)(void *UserData);
+
 /* Entries marked optional may be null; those of one group are all set or all null. */
 typedef struct ol_plugin_t {
   uint32_t Size;
@@ -243,7 +245,8 @@ typedef struct ol_plugin_t {
    * succeeds, Gone is called exactly once, on any thread and perhaps after Stop: when the graph,
    * its copies and all their launches are over, or the capture has failed. Gone calls no driver. */
   ol_plugin_status_t (*GetCapture)(void *Device, void *Queue, uint64_t *Capture);
-  ol_plugin_status_t (*WatchGraph)(void *Device, void *Queue, void (*Gone)(void *), void *UserData);
+  ol_plugin_status_t (*WatchGraph)(void *Device, void *Queue, ol_plugin_gone_cb_t Gone,
+                                   void *UserData);
 } ol_plugin_t;
 
 /* The one symbol that a plugin must export. The table lives as long as the module. */
