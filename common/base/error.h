@@ -24,6 +24,11 @@ olm_error(ol_errc_t code, const char *format, ...);
 __attribute__((cold, format(printf, 2, 3))) ol_plugin_status_t
 olm_plugin_fail(ol_plugin_status_t status, const char *format, ...);
 
+/* For a function that stands in for a plugin entry. */
+static inline ol_plugin_status_t olm_plugin_fail_with(ol_result_t error) {
+  return olm_plugin_fail((ol_plugin_status_t)error->Code, "%s", error->Details);
+}
+
 /* The error for a failed plugin entry, with the reason that it gave on this thread. */
 __attribute__((cold, returns_nonnull)) ol_result_t olm_plugin_error(ol_plugin_status_t status);
 

@@ -11,7 +11,6 @@ typedef enum __attribute__((packed)) olm_lock_rank {
   OLM_RANK_SYMBOLS,
   OLM_RANK_BORROWED_STREAMS,
   OLM_RANK_QUEUE_LIST,
-  OLM_RANK_QUEUE_TASKS,
 
   /* memory/ */
   OLM_RANK_GROW,
@@ -26,6 +25,10 @@ typedef enum __attribute__((packed)) olm_lock_rank {
   OLM_RANK_TIMELINE,
   OLM_RANK_WAITED_FENCES,
   OLM_RANK_BUSY_QUEUES,
+
+  /* device/ */
+  OLM_RANK_STREAM_ISSUE,
+  OLM_RANK_BACKLOG,
 
   /* threads/ */
   OLM_RANK_WORKER,

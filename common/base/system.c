@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 
+#include <sched.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -50,7 +51,20 @@ bool olm_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
 }
 
 int64_t olm_seconds_now(void) {
+  return olm_milliseconds_now() / 1000;
+}
+
+int64_t olm_milliseconds_now(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec;
+  return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+void olm_poll_pause(unsigned *round) {
+  enum { YIELDS = 64, LONGEST_MICROSECONDS = 1000 };
+  if (*round < YIELDS)
+    sched_yield();
+  else
+    nanosleep(&(struct timespec){.tv_nsec = (*round - YIELDS) * 1000L}, NULL);
+  *round += *round < YIELDS + LONGEST_MICROSECONDS;
 }

@@ -23,5 +23,10 @@ bool olm_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* By a clock that never goes back. */
 int64_t olm_seconds_now(void);
+int64_t olm_milliseconds_now(void);
+
+/* Comes between two polls of work that may take long. It yields at first, and then sleeps for up to
+ * a millisecond. `round` starts at 0. */
+void olm_poll_pause(unsigned *round);
 
 #endif

@@ -16,7 +16,7 @@ typedef struct ol_device_impl_t {
   /* Set by olm_memory_attach. */
   olm_pool_t *pools[OL_ALLOC_TYPE_LAST];
 
-  /* The plugin's table, in which the queue group is never null, holds aside. */
+  /* The plugin's table, with the entries of olm_streams_install. */
   const ol_plugin_t *ops;
   void *handle;
   olm_platform_t *platform;

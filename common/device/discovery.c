@@ -3,7 +3,7 @@
 #include "base/system.h"
 #include "device/loader.h"
 #include "device/plugin_table.h"
-#include "device/thread_queue.h"
+#include "device/stream.h"
 
 static olm_platform_list_t platforms = STAILQ_HEAD_INITIALIZER(platforms);
 
@@ -24,9 +24,6 @@ static bool describe_device(olm_platform_t *platform, uint32_t index) {
   ol_result_t error = olm_plugin_result(platform->plugin.GetDevice(index, &device->info));
   const char *fault =
       error ? error->Details : olm_plugin_device_check(&platform->plugin, &device->info);
-  if (!fault && olm_platform_has_thread_queues(platform) &&
-      olm_thread_queue_plugin(device->info.Handle))
-    fault = "its Handle is also that of another plugin's device";
   if (fault) {
     olm_platform_refuse(platform, "device %u is refused: %s", index, fault);
     return false;
@@ -50,8 +47,7 @@ static ol_result_t add_devices(olm_platform_t *platform, uint32_t count) {
     return OL_SUCCESS;
   }
   platform->ops = platform->plugin;
-  if (olm_platform_has_thread_queues(platform))
-    olm_thread_queue_install(&platform->ops);
+  olm_streams_install(&platform->ops);
   platform->devices = olm_calloc_lines(count * sizeof *platform->devices);
   if (!platform->devices)
     return olm_error_no_host_memory();

@@ -19,7 +19,7 @@ struct ol_platform_impl_t {
   void *module;
   const ol_plugin_t *exported; /* the module's own table; null if that was refused */
   ol_plugin_t plugin;          /* a copy at full length */
-  ol_plugin_t ops;             /* the same, with thread-run queues if the plugin has none */
+  ol_plugin_t ops;             /* the same, with streams for the plugin's queues */
   bool started;
 
   olm_device_t *devices;
@@ -33,9 +33,5 @@ ol_result_t olm_platform_get_info(const olm_platform_t *platform, ol_platform_in
 
 __attribute__((format(printf, 2, 3))) void olm_platform_refuse(olm_platform_t *platform,
                                                                const char *format, ...);
-
-static inline bool olm_platform_has_thread_queues(const olm_platform_t *platform) {
-  return !platform->plugin.CreateQueue;
-}
 
 #endif

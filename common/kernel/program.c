@@ -4,7 +4,7 @@
 #include "base/hash_table.h"
 #include "base/lock.h"
 #include "base/system.h"
-#include "queue/queue.h"
+#include "queue/work.h"
 
 #include <olmem/olmem.h>
 
@@ -216,12 +216,7 @@ ol_result_t olm_kernel_launch(ol_queue_handle_t queue, olm_device_t *device,
     error = read_property(properties, &launch);
   if (error)
     return error;
-
-  error =
-      olm_plugin_result(device->ops->Launch(device->handle, queue ? queue->stream : NULL, &launch));
-  if (queue && !error)
-    olm_timeline_note_work(queue->timeline);
-  return error;
+  return olm_queue_submit(queue, device, (olm_command_t){OLM_COMMAND_LAUNCH, .launch = &launch});
 }
 
 ol_result_t olm_kernel_best_group_size(olm_device_t *device, ol_symbol_handle_t kernel,

@@ -7,12 +7,11 @@
 struct ol_event_impl_t {
   /* Constant. */
   olm_queue_t *queue; /* retained */
-  void *native;       /* the plugin's event */
+  void *native;       /* the stream's event */
   olm_fence_t fence;
   bool timed;
   bool born_complete; /* the queue was known to be idle, and there is no time to wait for */
 
-  atomic_size_t references;         /* the caller's and those of tasks; sequentially consistent */
   LIST_ENTRY(ol_event_impl_t) link; /* under the queue's event_lock */
 };
 
@@ -40,7 +39,6 @@ ol_result_t olm_event_create(olm_queue_t *queue, ol_event_flags_t flags, olm_eve
   }
   event->queue = queue;
   olm_queue_retain(queue);
-  atomic_init(&event->references, 1);
   olm_mutex_lock(&queue->event_lock);
   LIST_INSERT_HEAD(&queue->events, event, link);
   olm_mutex_unlock(&queue->event_lock);
@@ -49,8 +47,6 @@ ol_result_t olm_event_create(olm_queue_t *queue, ol_event_flags_t flags, olm_eve
 }
 
 ol_result_t olm_event_release(olm_event_t *event) {
-  if (atomic_fetch_sub(&event->references, 1) != 1)
-    return OL_SUCCESS;
   olm_queue_t *queue = event->queue;
   olm_mutex_lock(&queue->event_lock);
   LIST_REMOVE(event, link);
@@ -61,18 +57,13 @@ ol_result_t olm_event_release(olm_event_t *event) {
   return OL_SUCCESS;
 }
 
-static ol_result_t wait_on_host(void *argument) {
-  const olm_event_t *event = argument;
+ol_result_t olm_event_sync(olm_event_t *event) {
   const olm_device_t *device = event->queue->device;
   ol_result_t error = olm_plugin_result(device->ops->SyncEvent(device->handle, event->native));
-  if (!error)
-    olm_fence_signal(event->fence);
-  return error;
-}
-
-ol_result_t olm_event_sync(olm_event_t *event) {
-  ol_result_t error = wait_on_host(event);
-  return error ? error : olm_worker_take_error(event->queue->worker);
+  if (error)
+    return error;
+  olm_fence_signal(event->fence);
+  return olm_stream_take_error(event->queue->stream);
 }
 
 static ol_result_t poll_event(const olm_event_t *event, bool *done) {
@@ -110,25 +101,12 @@ ol_result_t olm_event_get_elapsed(const olm_event_t *start, const olm_event_t *e
       device->ops->ElapsedTime(device->handle, start->native, end->native, milliseconds));
 }
 
-static ol_result_t delay_on_device(olm_queue_t *queue, const olm_event_t *event) {
+static ol_result_t delay(olm_queue_t *queue, const olm_event_t *event) {
   const olm_device_t *device = queue->device;
   olm_timeline_flush(queue->timeline);
   ol_result_t error =
       olm_plugin_result(device->ops->WaitEvent(device->handle, queue->stream, event->native));
   olm_timeline_note_work(queue->timeline);
-  return error;
-}
-
-static void release_after_wait(void *event) {
-  olm_event_release(event);
-}
-
-/* One vendor's queue cannot wait for another's event, so a host task does. */
-static ol_result_t delay_on_host(olm_queue_t *queue, olm_event_t *event) {
-  atomic_fetch_add(&event->references, 1);
-  ol_result_t error = olm_queue_run_task(queue, wait_on_host, release_after_wait, event);
-  if (error)
-    atomic_fetch_sub(&event->references, 1);
   return error;
 }
 
@@ -142,8 +120,7 @@ ol_result_t olm_events_delay_queue(olm_queue_t *queue, olm_event_t *const *event
     ol_result_t error = olm_queue_refuse_capture(queue, "wait for an event");
     if (error)
       return error;
-    bool same_vendor = event->queue->device->platform == queue->device->platform;
-    error = same_vendor ? delay_on_device(queue, event) : delay_on_host(queue, event);
+    error = delay(queue, event);
     if (error)
       return error;
     olm_timeline_note_wait(queue->timeline, event->fence);

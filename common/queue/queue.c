@@ -1,8 +1,8 @@
 /* The life of a queue, from its creation until its work is done and its last event is gone. */
 #include "queue/queue.h"
 
+#include "base/error.h"
 #include "base/system.h"
-#include "device/platform.h"
 
 /* Each create or destroy looks at this many retired queues, which is more than it adds. */
 #define QUEUES_TO_REAP 2
@@ -22,12 +22,11 @@ void olm_queue_release(olm_queue_t *queue) {
   LIST_REMOVE(queue, link);
   olm_mutex_unlock(&lists_lock);
   OLM_ASSERT(LIST_EMPTY(&queue->events));
-  olm_worker_release(queue->worker);
+  olm_stream_release(queue->stream);
   olm_free(queue);
 }
 
 static void close_queue(olm_queue_t *queue) {
-  olm_worker_drain(queue->worker);
   /* The queue's owner has gone, so there is nobody to tell of a failure. */
   (void)queue->device->ops->DestroyQueue(queue->device->handle, queue->stream);
   olm_queue_release(queue);
@@ -61,7 +60,7 @@ static bool may_have_event_pending(olm_queue_t *queue) {
 
 static void close_when_done(olm_queue_t *queue) {
   /* On a lost device the fence has passed, but a host function may still be running. */
-  if (olm_worker_is_idle(queue->worker) && olm_fence_poll(queue->last) &&
+  if (!olm_stream_has_tasks(queue->stream) && olm_fence_poll(queue->last) &&
       !may_have_event_pending(queue))
     close_queue(queue);
   else
@@ -77,32 +76,26 @@ static void reap(void) {
   }
 }
 
-static olm_worker_t *worker_for(const olm_device_t *device, void *stream) {
-  if (!olm_platform_has_thread_queues(device->platform))
-    return olm_worker_create();
-  olm_worker_retain(stream);
-  return stream;
-}
-
-ol_result_t olm_queue_adopt(olm_device_t *device, void *stream, olm_timeline_mode_t mode,
+ol_result_t olm_queue_adopt(olm_device_t *device, void *native, olm_timeline_mode_t mode,
                             olm_queue_t **out) {
   reap();
-  ol_result_t error = olm_error_no_host_memory();
+  olm_stream_t *stream;
+  ol_result_t error = olm_stream_create(device, native, mode != OLM_TIMELINE_PRIVATE, &stream);
+  if (error)
+    return error;
+  error = olm_error_no_host_memory();
   olm_queue_t *queue = olm_calloc_lines(sizeof *queue);
   if (!queue)
     goto destroy_stream;
-  queue->worker = worker_for(device, stream);
-  if (!queue->worker)
-    goto free_queue;
   queue->device = device;
   queue->stream = stream;
   atomic_init(&queue->exposed, mode != OLM_TIMELINE_PRIVATE);
   atomic_init(&queue->references, 1);
   error = olm_timeline_open(device, stream, queue, mode, &queue->timeline);
   if (error)
-    goto release_worker;
+    goto free_queue;
 
-  queue->task_lock = (olm_mutex_t)OLM_MUTEX_INIT(OLM_RANK_QUEUE_TASKS);
+  olm_stream_retain(stream);
   queue->event_lock = (olm_mutex_t)OLM_MUTEX_INIT(OLM_RANK_LEAF);
   olm_mutex_lock(&lists_lock);
   queue->is_borrowed = mode == OLM_TIMELINE_BORROWED;
@@ -111,8 +104,6 @@ ol_result_t olm_queue_adopt(olm_device_t *device, void *stream, olm_timeline_mod
   *out = queue;
   return OL_SUCCESS;
 
-release_worker:
-  olm_worker_release(queue->worker);
 free_queue:
   olm_free(queue);
 destroy_stream:
@@ -121,9 +112,12 @@ destroy_stream:
 }
 
 ol_result_t olm_queue_create(olm_device_t *device, olm_queue_t **queue) {
-  void *stream;
-  ol_result_t error = olm_plugin_result(device->ops->CreateQueue(device->handle, &stream));
-  return error ? error : olm_queue_adopt(device, stream, OLM_TIMELINE_PRIVATE, queue);
+  void *native = NULL;
+  ol_plugin_status_t status = device->ops->CreateQueue
+                                  ? device->ops->CreateQueue(device->handle, &native)
+                                  : OL_ERRC_SUCCESS;
+  return status ? olm_plugin_error(status)
+                : olm_queue_adopt(device, native, OLM_TIMELINE_PRIVATE, queue);
 }
 
 ol_result_t olm_queue_destroy(olm_queue_t *queue) {
@@ -162,8 +156,6 @@ bool olm_queues_are_capturing(const olm_device_t *device) {
   return capturing;
 }
 
-/* No call is in flight, but a worker that ends a task may drop the last reference to a queue. So
- * the list is walked under its lock until every worker is drained. */
 void olm_queues_shut_down(void) {
   STAILQ_HEAD(, ol_queue_impl_t) live = STAILQ_HEAD_INITIALIZER(live);
   olm_mutex_lock(&lists_lock);

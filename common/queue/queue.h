@@ -1,9 +1,9 @@
-/* Queues: a plugin's stream, its timeline, and the host tasks that run in its order. */
+/* Queues: a stream, its timeline and its events. */
 #ifndef OLM_QUEUE_QUEUE_H
 #define OLM_QUEUE_QUEUE_H
 
 #include "base/lock.h"
-#include "threads/worker.h"
+#include "device/stream.h"
 #include "timeline/timeline.h"
 
 #include <sys/queue.h>
@@ -14,15 +14,13 @@ typedef struct ol_queue_impl_t {
   /* Constant. After submitting to the stream, call olm_timeline_note_work. */
   olm_timeline_t *timeline;
   olm_device_t *device;
-  void *stream;         /* the Queue of device->ops' entries */
-  olm_worker_t *worker; /* runs the host tasks; for a thread-run queue it is the stream */
+  olm_stream_t *stream;                 /* retained */
   struct olm_borrowed_stream *borrowed; /* or null */
 
   atomic_bool exposed; /* whether the caller knows the stream; relaxed */
   atomic_size_t
       references; /* one until it is closed, and one for each event; sequentially consistent */
 
-  olm_mutex_t task_lock; /* keeps holds and the worker's jobs in the same order */
   olm_mutex_t event_lock;
   LIST_HEAD(, ol_event_impl_t) events; /* under event_lock */
 
@@ -35,8 +33,8 @@ typedef struct ol_queue_impl_t {
 } olm_queue_t;
 
 ol_result_t olm_queue_create(olm_device_t *device, olm_queue_t **queue);
-/* Takes over the plugin's queue `stream`, even if it fails. */
-ol_result_t olm_queue_adopt(olm_device_t *device, void *stream, olm_timeline_mode_t mode,
+/* Takes over the plugin's queue `native`, even if it fails. */
+ol_result_t olm_queue_adopt(olm_device_t *device, void *native, olm_timeline_mode_t mode,
                             olm_queue_t **out);
 ol_result_t olm_queue_destroy(olm_queue_t *queue);
 void olm_queue_retain(olm_queue_t *queue);

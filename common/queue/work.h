@@ -2,6 +2,7 @@
 #ifndef OLM_QUEUE_WORK_H
 #define OLM_QUEUE_WORK_H
 
+#include "base/error.h"
 #include "queue/queue.h"
 
 ol_result_t olm_queue_sync(olm_queue_t *queue);
@@ -9,15 +10,21 @@ ol_result_t olm_queue_query(olm_queue_t *queue, bool *idle /* or null */);
 ol_result_t olm_queue_get_info(olm_queue_t *queue, ol_queue_info_t property, olm_query_t query);
 ol_result_t olm_queues_sync_device(olm_device_t *device);
 
-/* Has one of the library's threads call `run` after the earlier work and before the later. Its
- * error comes out of the next sync. `run` is skipped if the device is lost, but `finish`, which may
- * be null, is called either way, before the queue goes on. Neither is called if this call fails. */
-ol_result_t olm_queue_run_task(olm_queue_t *queue, ol_result_t (*run)(void *),
-                               void (*finish)(void *), void *argument);
+/* Runs the task after the earlier work and before the later. Its error comes out of the next sync.
+ * If this call fails, none of the task is called. */
+ol_result_t olm_queue_run_task(olm_queue_t *queue, olm_host_task_t task);
 ol_result_t olm_queue_run_function(olm_queue_t *queue, ol_host_function_cb_t function,
                                    void *user_data);
 
-/* Whether a host task may be unfinished. On a thread-run queue all work counts as one. */
-bool olm_queue_has_tasks(const olm_queue_t *queue);
+/* With a null queue it returns when the work is done. A queue's own device runs the command. */
+static inline ol_result_t olm_queue_submit(olm_queue_t *queue, const olm_device_t *device,
+                                           olm_command_t command) {
+  if (!queue)
+    return olm_plugin_result(olm_command_run(device, NULL, command));
+  OLM_ASSERT(device == queue->device);
+  ol_result_t error = olm_plugin_result(olm_stream_submit(queue->stream, command));
+  olm_timeline_note_work(queue->timeline);
+  return error;
+}
 
 #endif

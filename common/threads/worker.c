@@ -34,10 +34,6 @@ olm_worker_t *olm_worker_create(void) {
   return worker;
 }
 
-void olm_worker_retain(olm_worker_t *worker) {
-  atomic_fetch_add(&worker->references, 1);
-}
-
 void olm_worker_release(olm_worker_t *worker) {
   if (atomic_fetch_sub(&worker->references, 1) != 1)
     return;
@@ -53,7 +49,7 @@ static void run_jobs(olm_thread_t *thread, void *argument) {
     olm_job_t *job = STAILQ_FIRST(&worker->jobs);
     STAILQ_REMOVE_HEAD(&worker->jobs, link);
     olm_mutex_unlock(&worker->lock);
-    job->run(job, worker);
+    job->run(job);
     olm_mutex_lock(&worker->lock);
     /* Before the last job counts as done, so that whoever waits for it finds the thread idle. */
     if (STAILQ_EMPTY(&worker->jobs)) {
@@ -79,7 +75,7 @@ uint64_t olm_worker_post(olm_worker_t *worker, olm_job_t *job, olm_thread_t *thr
   if (had_thread) {
     olm_thread_release(thread);
   } else {
-    olm_worker_retain(worker);
+    atomic_fetch_add(&worker->references, 1);
     olm_thread_run(thread, run_jobs, worker);
   }
   return ticket;
@@ -93,8 +89,12 @@ uint64_t olm_worker_ticket(const olm_worker_t *worker) {
   return atomic_load(&worker->posted);
 }
 
+uint64_t olm_worker_finished(const olm_worker_t *worker) {
+  return atomic_load(&worker->done);
+}
+
 bool olm_worker_has_reached(const olm_worker_t *worker, uint64_t ticket) {
-  return atomic_load(&worker->done) >= ticket;
+  return olm_worker_finished(worker) >= ticket;
 }
 
 bool olm_worker_is_idle(const olm_worker_t *worker) {

@@ -12,12 +12,11 @@ typedef struct olm_worker olm_worker_t;
 /* The first member of the poster's own struct, which `run` disposes of. */
 typedef struct olm_job {
   STAILQ_ENTRY(olm_job) link;
-  void (*run)(struct olm_job *job, olm_worker_t *worker);
+  void (*run)(struct olm_job *job);
 } olm_job_t;
 
-/* The new worker has one reference. Null if the host has no memory. */
+/* Null if the host has no memory. A worker that is released still runs the jobs that it has. */
 olm_worker_t *olm_worker_create(void);
-void olm_worker_retain(olm_worker_t *worker);
 void olm_worker_release(olm_worker_t *worker);
 
 /* Takes over `thread`, in case the worker has none, and so cannot fail. */
@@ -27,6 +26,7 @@ void olm_worker_drain(olm_worker_t *worker);
 
 /* The ticket for all jobs so far. */
 uint64_t olm_worker_ticket(const olm_worker_t *worker);
+uint64_t olm_worker_finished(const olm_worker_t *worker);
 bool olm_worker_has_reached(const olm_worker_t *worker, uint64_t ticket);
 bool olm_worker_is_idle(const olm_worker_t *worker);
 void olm_worker_wait(olm_worker_t *worker, uint64_t ticket);

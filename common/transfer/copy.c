@@ -27,15 +27,17 @@ static bool takes_foreign_buffer(const olm_queue_t *queue, const olm_device_t *d
 }
 
 static bool takes_host_side(olm_queue_t *queue, const olm_device_t *device,
-                            const olm_endpoint_t *host, bool is_source) {
+                            const olm_endpoint_t *host) {
   if (host->pinned_for == device->platform)
     return true;
   if (host->partly_pinned || !olm_device_has(device, OL_PLUGIN_DEVICE_COPIES_PAGEABLE))
     return false;
   if (takes_foreign_buffer(queue, device))
     return true;
-  /* The library's blocks never make the caller wait, and a pending task may yet write a source. */
-  bool must_keep_order = host->in_block || (is_source && olm_queue_has_tasks(queue));
+  /* The library's blocks never make the caller wait. Nor may a pending task, which may be stalled,
+   * and may yet write a source. */
+  bool must_keep_order =
+      host->in_block || (!queue->stream->is_thread_run && olm_stream_has_tasks(queue->stream));
   return !must_keep_order || olm_queue_is_capturing(queue);
 }
 
@@ -49,9 +51,9 @@ static route_t plan_route(olm_queue_t *queue, const olm_copy_step_t *copy) {
       return (route_t){.stops = {dst}, .count = 1};
     return (route_t){.stops = {src, dst}, .count = 2};
   }
-  if (dst && !src && !takes_host_side(queue, dst, &copy->src, true))
+  if (dst && !src && !takes_host_side(queue, dst, &copy->src))
     return (route_t){.stops = {dst}, .count = 1};
-  if (src && !dst && !takes_host_side(queue, src, &copy->dst, false))
+  if (src && !dst && !takes_host_side(queue, src, &copy->dst))
     return (route_t){.stops = {src}, .count = 1};
   return (route_t){.count = 0};
 }
@@ -136,6 +138,10 @@ static ol_result_t copy_staged(olm_queue_t *queue, route_t *route, const olm_cop
   return copy_without_pool(queue, copy);
 }
 
+static bool may_be_stalled(const olm_stream_t *stream) {
+  return stream->is_shared && olm_stream_has_tasks(stream);
+}
+
 /* The pipeline makes the caller wait for the queue, which only pageable memory may. */
 static bool wants_pipeline(const olm_queue_t *queue, const olm_device_t *device,
                            const olm_endpoint_t *host, olm_shape_t shape) {
@@ -143,7 +149,7 @@ static bool wants_pipeline(const olm_queue_t *queue, const olm_device_t *device,
       !olm_device_has(device, OL_PLUGIN_DEVICE_PREFERS_PINNED) ||
       host->pinned_for == device->platform)
     return false;
-  if (queue && (host->in_block || olm_queue_is_capturing(queue)))
+  if (queue && (host->in_block || may_be_stalled(queue->stream) || olm_queue_is_capturing(queue)))
     return false;
   return host->partly_pinned || !device->ops->IsPinned ||
          !device->ops->IsPinned(device->handle, host->address);

@@ -9,7 +9,7 @@ static void *address_for(const olm_device_t *device, const olm_endpoint_t *endpo
   return endpoint->pinned_for == device->platform ? endpoint->pinned : endpoint->address;
 }
 
-static ol_result_t call_plugin(const olm_device_t *device, void *stream,
+static ol_result_t call_plugin(olm_queue_t *queue, const olm_device_t *device,
                                const olm_copy_step_t *step) {
   bool one_row = step->shape.height == 1;
   ol_plugin_copy_t copy = {.Size = sizeof copy,
@@ -21,13 +21,13 @@ static ol_result_t call_plugin(const olm_device_t *device, void *stream,
                            .SrcDevice = step->src.device ? step->src.device->handle : NULL,
                            .Width = step->shape.width,
                            .Height = step->shape.height};
-  return olm_plugin_result(device->ops->Copy(device->handle, stream, &copy));
+  return olm_queue_submit(queue, device, (olm_command_t){OLM_COMMAND_COPY, .copy = &copy});
 }
 
 static ol_result_t run_now(const olm_copy_step_t *step) {
   const olm_device_t *device = step->dst.device ? step->dst.device : step->src.device;
   if (device)
-    return call_plugin(device, NULL, step);
+    return call_plugin(NULL, device, step);
   for (size_t row = 0; row < step->shape.height; row++)
     memmove(step->dst.address + row * step->dst.pitch, step->src.address + row * step->src.pitch,
             step->shape.width);
@@ -50,16 +50,17 @@ static bool can_make(const olm_device_t *device, const olm_copy_step_t *step) {
 ol_result_t olm_copy_step_run(olm_queue_t *queue, const olm_copy_step_t *step) {
   if (!queue)
     return run_now(step);
-  if (can_make(queue->device, step)) {
-    ol_result_t error = call_plugin(queue->device, queue->stream, step);
-    olm_timeline_note_work(queue->timeline);
-    return error;
-  }
+  if (can_make(queue->device, step))
+    return call_plugin(queue, queue->device, step);
   olm_copy_step_t *kept = olm_calloc(1, sizeof *kept);
   if (!kept)
     return olm_error_no_host_memory();
   *kept = *step;
-  ol_result_t error = olm_queue_run_task(queue, run_task, olm_free, kept);
+  ol_result_t error = olm_queue_run_task(
+      queue, (olm_host_task_t){.run = run_task,
+                               .finish = olm_free,
+                               .argument = kept,
+                               .needs_device = step->dst.device || step->src.device});
   if (error)
     olm_free(kept);
   return error;

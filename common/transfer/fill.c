@@ -78,7 +78,8 @@ static ol_result_t fill_host(olm_queue_t *queue, const fill_t *fill) {
     return olm_error_no_host_memory();
   task->fill = *fill;
   task->fill.pattern = memcpy(task->pattern, fill->pattern, fill->period);
-  ol_result_t error = olm_queue_run_task(queue, run_task, olm_free, task);
+  ol_result_t error = olm_queue_run_task(
+      queue, (olm_host_task_t){.run = run_task, .finish = olm_free, .argument = task});
   if (error)
     olm_free(task);
   return error;
@@ -102,11 +103,7 @@ static ol_result_t fill_natively(olm_queue_t *queue, const fill_t *fill) {
                               .PatternSize = fill->period,
                               .Width = fill->shape.width,
                               .Height = fill->shape.height};
-  ol_result_t error =
-      olm_plugin_result(device->ops->Fill(device->handle, queue ? queue->stream : NULL, &request));
-  if (queue)
-    olm_timeline_note_work(queue->timeline);
-  return error;
+  return olm_queue_submit(queue, device, (olm_command_t){OLM_COMMAND_FILL, .fill = &request});
 }
 
 /* Spreads the first `done` bytes along the first row, and that row over the others. */

@@ -31,8 +31,8 @@ typedef struct cuda_device {
   pthread_mutex_t spare_lock;
   cuda_spare_t *spare_events[2]; /* untimed, timed */
   cuda_spare_t *spare_queues;
-  cuda_spare_t *spare_holds;
-  cuda_spare_t *hold_batches;
+  cuda_spare_t *spare_gates;
+  cuda_spare_t *gate_batches;
 } cuda_device_t;
 
 /* Constant from start to stop. */
@@ -40,7 +40,6 @@ typedef struct cuda_platform {
   cuda_device_t *devices;
   uint32_t num_devices;
   bool pins_in_place; /* every device reaches registered memory by its host address */
-  bool all_peers;     /* every device can reach the memory of every other */
   bool stream_waits;  /* OLMEM_CUDA_STREAM_WAITS */
 } cuda_platform_t;
 

@@ -1,7 +1,7 @@
 /* None of this wakes a device. */
 #include "device.h"
 
-#include "hold.h"
+#include "host_gate.h"
 #include "memory.h"
 #include "queue.h"
 
@@ -23,10 +23,8 @@ static bool find_accessors(cuda_device_t *device) {
     return false;
   for (uint32_t i = 0; i < cuda_platform.num_devices; i++) {
     const cuda_device_t *peer = &cuda_platform.devices[i];
-    if (!can_reach(peer, device)) {
-      cuda_platform.all_peers = false;
+    if (!can_reach(peer, device))
       continue;
-    }
     CUmemAccessDesc *access = &device->accessors[device->num_accessors++];
     access->location.type = CU_MEM_LOCATION_TYPE_DEVICE;
     access->location.id = peer->ordinal;
@@ -75,7 +73,6 @@ ol_plugin_status_t cuda_start(const ol_plugin_host_t *host, uint32_t *num_device
 
   cuda_platform = (cuda_platform_t){.devices = calloc((size_t)count, sizeof(cuda_device_t)),
                                     .pins_in_place = true,
-                                    .all_peers = true,
                                     .stream_waits = stream_waits};
   if (!cuda_platform.devices)
     return cuda_fail_no_host_memory();
@@ -92,7 +89,7 @@ void cuda_stop(void) {
     cuda_device_t *device = &cuda_platform.devices[i];
     if (atomic_load_explicit(&device->context, memory_order_acquire)) {
       cuda_drop_spare_queues_and_events(device);
-      cuda_drop_holds(device);
+      cuda_drop_gates(device);
       cuda_peers_leave(&device->peer);
       cu.DevicePrimaryCtxRelease(device->ordinal);
     }
@@ -186,11 +183,10 @@ static ol_plugin_status_t describe_memory(const cuda_device_t *device,
   info->Granularity = cuda_granularity(device);
 
   info->Flags = OL_PLUGIN_DEVICE_RELEASE_WAITS | OL_PLUGIN_DEVICE_COPIES_PAGEABLE |
-                OL_PLUGIN_DEVICE_PREFERS_PINNED;
+                OL_PLUGIN_DEVICE_PREFERS_PINNED | OL_PLUGIN_DEVICE_COPIES_TO_PEERS |
+                OL_PLUGIN_DEVICE_SYNC_SPINS;
   if (info->Granularity)
     info->Flags |= OL_PLUGIN_DEVICE_VIRTUAL_MEMORY | OL_PLUGIN_DEVICE_DOUBLE_MAPPING;
-  if (cuda_platform.all_peers)
-    info->Flags |= OL_PLUGIN_DEVICE_COPIES_TO_PEERS;
   return OL_ERRC_SUCCESS;
 }
 

@@ -47,6 +47,8 @@
   X(MemSetAccess, "", 10020)                                                                       \
   X(MemcpyAsync, "", 4000)                                                                         \
   X(Memcpy2DAsync, "_v2", 3020)                                                                    \
+  X(MemcpyPeerAsync, "", 4000)                                                                     \
+  X(Memcpy3DPeerAsync, "", 4000)                                                                   \
   X(MemsetD8Async, "", 3020)                                                                       \
   X(MemsetD16Async, "", 3020)                                                                      \
   X(MemsetD32Async, "", 3020)                                                                      \
@@ -60,6 +62,7 @@
   X(StreamQuery, "", 2000)                                                                         \
   X(StreamWaitEvent, "", 3020)                                                                     \
   X(StreamWaitValue32, "_v2", 11070)                                                               \
+  X(StreamWriteValue32, "_v2", 11070)                                                              \
   X(StreamAddCallback, "", 5000)                                                                   \
   X(StreamIsCapturing, "", 10000)                                                                  \
   X(StreamGetCaptureInfo, "_v2", 11030)                                                            \

@@ -1,7 +1,7 @@
 /* The backend for NVIDIA GPUs. docs/backends/cuda.md describes it. */
 #include "device.h"
 #include "graph.h"
-#include "hold.h"
+#include "host_gate.h"
 #include "memory.h"
 #include "program.h"
 #include "queue.h"

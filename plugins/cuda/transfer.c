@@ -79,6 +79,47 @@ static CUresult copy_part(CUstream stream, const void *request, part_t part) {
   return cu.Memcpy2DAsync(&rows, stream);
 }
 
+typedef struct peer_copy {
+  const ol_plugin_copy_t *copy;
+  CUcontext dst_context;
+  CUcontext src_context;
+} peer_copy_t;
+
+/* Only these calls reach memory that the stream's GPU has no access to: they go through the host.
+ */
+static CUresult peer_copy_part(CUstream stream, const void *request, part_t part) {
+  const peer_copy_t *peer = request;
+  const ol_plugin_copy_t *copy = peer->copy;
+  CUdeviceptr dst = start_of(part, copy->Dst, copy->DstPitch);
+  CUdeviceptr src = start_of(part, copy->Src, copy->SrcPitch);
+  bool flat = part.height == 1;
+  if (flat && copy->DstDevice && copy->SrcDevice)
+    return cu.MemcpyPeerAsync(dst, peer->dst_context, src, peer->src_context, part.width, stream);
+
+  CUDA_MEMCPY3D_PEER rows = {
+      .srcMemoryType = copy->SrcDevice ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST,
+      .srcHost = cuda_pointer(src),
+      .srcDevice = src,
+      .srcContext = peer->src_context,
+      .srcPitch = flat ? part.width : copy->SrcPitch,
+      .srcHeight = part.height,
+      .dstMemoryType = copy->DstDevice ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST,
+      .dstHost = cuda_pointer(dst),
+      .dstDevice = dst,
+      .dstContext = peer->dst_context,
+      .dstPitch = flat ? part.width : copy->DstPitch,
+      .dstHeight = part.height,
+      .WidthInBytes = part.width,
+      .Height = part.height,
+      .Depth = 1,
+  };
+  return cu.Memcpy3DPeerAsync(&rows, stream);
+}
+
+static CUresult find_context(cuda_device_t *device, CUcontext *context) {
+  return CUDA_CALL(device, cu.CtxGetCurrent(context));
+}
+
 ol_plugin_status_t cuda_copy(void *device, void *queue, const ol_plugin_copy_t *copy) {
   transfer_t transfer = {
       .submit_part = copy_part,
@@ -87,7 +128,21 @@ ol_plugin_status_t cuda_copy(void *device, void *queue, const ol_plugin_copy_t *
       .widest_pitch = copy->DstPitch > copy->SrcPitch ? copy->DstPitch : copy->SrcPitch,
       .unit = 1,
   };
-  return cuda_submit(device, queue, submit_transfer, &transfer, "cuMemcpyAsync");
+  void *dst_device = copy->DstDevice ? copy->DstDevice : copy->SrcDevice;
+  void *src_device = copy->SrcDevice ? copy->SrcDevice : copy->DstDevice;
+  /* A graph cannot hold the calls for peers. */
+  if ((dst_device == device && src_device == device) || (queue && cuda_is_capturing(device, queue)))
+    return cuda_submit(device, queue, submit_transfer, &transfer, "cuMemcpyAsync");
+
+  peer_copy_t peer = {.copy = copy};
+  CUresult result = find_context(dst_device, &peer.dst_context);
+  if (result == CUDA_SUCCESS)
+    result = find_context(src_device, &peer.src_context);
+  if (result != CUDA_SUCCESS)
+    return cuda_fail(result, "cuDevicePrimaryCtxRetain");
+  transfer.submit_part = peer_copy_part;
+  transfer.request = &peer;
+  return cuda_submit(device, queue, submit_transfer, &transfer, "cuMemcpyPeerAsync");
 }
 
 static CUresult fill_part(CUstream stream, const void *request, part_t part) {

@@ -57,7 +57,7 @@ olmem_add_conformance(cuda NAME standin-segments ENVIRONMENT ${on_standin} OLMEM
 olmem_run_cases(cuda-standin-cases cuda_cases cuda "OLMEM_TEST_BACKEND=cuda;${on_standin}")
 olmem_run_cases(cuda-standin-faults cuda_faults cuda "OLMEM_TEST_BACKEND=cuda;${on_standin}")
 
-# The suite works beside queues that it has blocked. With the driver's 8 hardware queues, that work
-# can land behind a blocked one.
-olmem_add_conformance(cuda NAME gpu HARDWARE ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=32)
+olmem_add_conformance(cuda NAME gpu HARDWARE)
 olmem_run_cases(cuda-gpu-cases cuda_cases cuda "OLMEM_TEST_BACKEND=cuda;OLMEM_TEST_HARDWARE=1")
+olmem_run_test(cuda-standin/progress-on-one-connection "conformance;progress" cuda
+               "OLMEM_TEST_BACKEND=cuda;CUDA_DEVICE_MAX_CONNECTIONS=1;${on_standin}")

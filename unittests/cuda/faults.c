@@ -31,6 +31,8 @@ static ol_result_t use_device(const struct fixture *f) {
     size_t size = kind == OL_ALLOC_TYPE_DEVICE ? 100 * MIB : 3 * MIB;
     error = error ? error : olMemAlloc(f->device, kind, size, &blocks[kind]);
   }
+  /* Only a stream that the caller shares gets gates. */
+  error = error ? error : olGetQueueNative(queue, &(void *){NULL});
   error = error ? error : olMemFill(queue, blocks[1], 4, "abcd", KIB);
   error = error ? error : olLaunchHostFunction(queue, mark_done, &done);
   error = error ? error : olMemcpy(queue, blocks[0], f->host, blocks[1], f->device, KIB);
@@ -80,11 +82,20 @@ static void sweep(ol_result_t (*use)(const struct fixture *), const char *functi
 }
 
 TEST(a_failed_memory_or_queue_call_loses_nothing) {
-  static const char *const functions[] = {
-      "cuDevicePrimaryCtxRetain", "cuMemAddressReserve", "cuMemCreate",    "cuMemMap",
-      "cuMemSetAccess",           "cuMemAllocManaged",   "cuMemHostAlloc", "cuMemHostRegister_v2",
-      "cuStreamCreate",           "cuStreamAddCallback", "cuEventCreate",  "cuEventRecord",
-      "cuMemsetD32Async",         "cuMemcpyAsync"};
+  static const char *const functions[] = {"cuDevicePrimaryCtxRetain",
+                                          "cuMemAddressReserve",
+                                          "cuMemCreate",
+                                          "cuMemMap",
+                                          "cuMemSetAccess",
+                                          "cuMemAllocManaged",
+                                          "cuMemHostAlloc",
+                                          "cuMemHostRegister_v2",
+                                          "cuStreamCreate",
+                                          "cuStreamWriteValue32_v2",
+                                          "cuEventCreate",
+                                          "cuEventRecord",
+                                          "cuMemsetD32Async",
+                                          "cuMemcpyAsync"};
   for (size_t i = 0; i < COUNT_OF(functions); i++)
     sweep(use_device, functions[i]);
 }
@@ -111,6 +122,13 @@ TEST(holds_work_without_stream_waits) {
   assert_true(standin->cancel_failure());
 }
 
+TEST(a_gate_makes_no_callback) {
+  const struct fixture *f = open_on_standin();
+  standin->fail_call("cuStreamAddCallback", 0, CUDA_ERROR_UNKNOWN);
+  assert_ok(use_device(f));
+  assert_true(standin->cancel_failure());
+}
+
 TEST(a_full_device_is_out_of_resources) {
   const struct fixture *f = open_on_standin();
   void *most = must_alloc(f->device, OL_ALLOC_TYPE_DEVICE, 60 * GIB);
@@ -121,7 +139,7 @@ TEST(a_full_device_is_out_of_resources) {
   assert_nothing_leaked();
 }
 
-static void lose_device_with(CUresult result, const char *code) {
+static void lose_device_with(CUresult result, const char *code, bool shares_stream) {
   open_driver();
   assert_ok(olInit(NULL));
   const struct fixture *f = fixture_open();
@@ -131,6 +149,8 @@ static void lose_device_with(CUresult result, const char *code) {
 
   ol_queue_handle_t queue = NULL;
   assert_ok(olCreateQueue(device, &queue));
+  if (shares_stream)
+    assert_ok(olGetQueueNative(queue, &(void *){NULL}));
   void *block = must_alloc(device, OL_ALLOC_TYPE_DEVICE, 5 * MIB);
   struct gate *gate = hold_queue(queue);
   bool done = false;
@@ -149,11 +169,13 @@ static void lose_device_with(CUresult result, const char *code) {
 }
 
 TEST(a_lost_device_fails_waits_and_still_lets_go) {
-  lose_device_with(CUDA_ERROR_ILLEGAL_ADDRESS, "(700)");
+  lose_device_with(CUDA_ERROR_ILLEGAL_ADDRESS, "(700)", false);
+  lose_device_with(CUDA_ERROR_ILLEGAL_ADDRESS, "(700)", true);
 }
 
 TEST(an_exiting_driver_still_lets_go) {
-  lose_device_with(CUDA_ERROR_DEINITIALIZED, "(4)");
+  lose_device_with(CUDA_ERROR_DEINITIALIZED, "(4)", false);
+  lose_device_with(CUDA_ERROR_DEINITIALIZED, "(4)", true);
 }
 
 TEST(a_driver_that_does_not_start_says_why) {

@@ -23,11 +23,11 @@ TEST(a_failure_in_the_backlog_is_reported) {
   struct gate *gate = hold_queue(queue);
   fill_bytes(queue, block, 1, KIB);
   ol_event_handle_t after = new_event(queue, OL_EVENT_FLAGS_NONE);
-  /* The wait for the host and the fill's barrier go first. */
-  soft_ze_fail_call(2, ZE_RESULT_ERROR_UNKNOWN);
+  await_gate(gate);
+  soft_ze_fail_call(1, ZE_RESULT_ERROR_UNKNOWN); /* after the fill's barrier */
   open_gate(gate);
   assert_contains(assert_error(olSyncEvent(after), OL_ERRC_BACKEND_FAILURE), "0x7ffffffe");
-  assert_contains(assert_error(olSyncQueue(queue), OL_ERRC_BACKEND_FAILURE), "0x7ffffffe");
+  assert_ok(olSyncQueue(queue));
   assert_ok(olDestroyQueue(queue));
   assert_ok(olMemFree(block));
 }
@@ -47,7 +47,7 @@ TEST(an_event_that_fails_in_the_backlog_does_not_complete_early) {
   assert_ok(olWaitEvents(queue, &released, 1));
   ol_event_handle_t failing = new_event(queue, OL_EVENT_FLAGS_NONE);
   await_gate(on_host);
-  soft_ze_fail_call(2, ZE_RESULT_ERROR_UNKNOWN); /* after the two waits */
+  soft_ze_fail_call(1, ZE_RESULT_ERROR_UNKNOWN); /* after the wait */
   open_gate(on_host);
   sleep_ms(50);
   bool done = true;
@@ -55,7 +55,7 @@ TEST(an_event_that_fails_in_the_backlog_does_not_complete_early) {
   open_gate(on_device);
   assert_false(done);
   assert_error(olSyncEvent(failing), OL_ERRC_BACKEND_FAILURE);
-  assert_error(olSyncQueue(queue), OL_ERRC_BACKEND_FAILURE);
+  assert_ok(olSyncQueue(queue));
   assert_ok(olDestroyQueue(queue));
 }
 

@@ -16,6 +16,12 @@ static ol_event_handle_t event_on(ol_queue_handle_t queue) {
   return event;
 }
 
+static char first_byte_of(const void *block) {
+  char byte = 0;
+  assert_ok(olMemcpy(NULL, &byte, first_device_of("host"), block, first_device_of("sim"), 1));
+  return byte;
+}
+
 static ol_sim_counts_t counts_of(const ol_sim_t *sim) {
   ol_sim_counts_t counts = {.Size = sizeof counts};
   sim->GetCounts(&counts);
@@ -39,6 +45,7 @@ TEST(a_failure_on_a_thread_run_queue_comes_out_of_the_next_sync_once) {
 TEST(a_refused_hold_runs_nothing_and_blocks_nothing) {
   start_library();
   ol_queue_handle_t queue = queue_on("sim");
+  assert_ok(olGetQueueNative(queue, &(void *){NULL}));
   atomic_bool refused = false;
   atomic_bool accepted = false;
   assert_true(olSimOpen("sim")->Fail(OL_SIM_ENTRY(HoldQueue), 1, false, OL_ERRC_UNKNOWN));
@@ -46,6 +53,45 @@ TEST(a_refused_hold_runs_nothing_and_blocks_nothing) {
   assert_ok(olLaunchHostFunction(queue, set_flag, &accepted));
   assert_ok(olSyncQueue(queue));
   assert_true(accepted && !refused);
+}
+
+TEST(a_failure_of_work_behind_a_host_function_comes_out_of_the_next_sync_once) {
+  start_library();
+  ol_queue_handle_t queue = queue_on("sim");
+  void *block = must_alloc(first_device_of("sim"), OL_ALLOC_TYPE_DEVICE, 64);
+  struct gate *gate = hold_queue(queue);
+  assert_true(olSimOpen("sim")->Fail(OL_SIM_ENTRY(Fill), 1, false, OL_ERRC_UNKNOWN));
+  fill_bytes(queue, block, 1, 64);
+  open_gate(gate);
+  assert_error(olSyncQueue(queue), OL_ERRC_UNKNOWN);
+  assert_ok(olSyncQueue(queue));
+}
+
+TEST(a_refused_hold_loses_none_of_the_backlog) {
+  start_library();
+  ol_queue_handle_t queue = queue_on("sim");
+  void *block = must_alloc(first_device_of("sim"), OL_ALLOC_TYPE_DEVICE, 64);
+  struct gate *gate = hold_queue(queue);
+  fill_bytes(queue, block, 1, 64);
+  assert_true(olSimOpen("sim")->Fail(OL_SIM_ENTRY(HoldQueue), 1, false, OL_ERRC_UNKNOWN));
+  assert_error(olGetQueueNative(queue, &(void *){NULL}), OL_ERRC_UNKNOWN);
+  open_gate(gate);
+  assert_ok(olSyncQueue(queue));
+  assert_int_equal(first_byte_of(block), 1);
+}
+
+TEST(a_blocked_queue_takes_more_than_the_longest_backlog) {
+  enum { FILLS = 66000 };
+  start_library();
+  ol_queue_handle_t queue = queue_on("sim");
+  void *block = must_alloc(first_device_of("sim"), OL_ALLOC_TYPE_DEVICE, 1);
+  struct gate *gate = hold_queue(queue);
+  for (int i = 1; i <= FILLS; i++)
+    fill_bytes(queue, block, i == FILLS, 1);
+  assert_false(gate_is_open(gate));
+  open_gate(gate);
+  assert_ok(olSyncQueue(queue));
+  assert_int_equal(first_byte_of(block), 1);
 }
 
 TEST(a_lost_device_skips_its_tasks_and_frees_those_who_wait_for_it) {

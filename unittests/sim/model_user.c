@@ -242,9 +242,15 @@ static void note_use(struct user *user, struct random *random, struct block *blo
     declare(user, block, point);
 }
 
+/* The ledger sees only what is in a stream. The CPU does the work on host memory, and behind that
+ * the library's own queues keep their work on the host. */
+static bool is_visible(const struct lane *lane, const struct block *block) {
+  return block->kind != OL_ALLOC_TYPE_HOST || lane->is_wrapped;
+}
+
 static void write_block(struct user *user, struct random *random, struct block *block) {
   struct lane *lane = pick_lane_for(user, random, block);
-  if (lane->device != block->device)
+  if (lane->device != block->device || !is_visible(lane, block))
     return;
   for (unsigned i = 0; i < block->point_count; i++)
     if (!order_after(user, lane, &block->points[i]))
@@ -263,7 +269,7 @@ static void read_block(struct user *user, struct random *random, struct block *b
   if (!block->value || block->point_count == MAX_POINTS || user->read_count == MAX_READS)
     return;
   struct lane *lane = pick_lane_for(user, random, block);
-  if (!order_after(user, lane, &block->points[0]))
+  if (!is_visible(lane, block) || !order_after(user, lane, &block->points[0]))
     return;
   struct sample sample = sample_of((void *)block->memory.address, block->memory.size);
   struct read *read = &user->reads[user->read_count++];

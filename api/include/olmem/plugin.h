@@ -52,6 +52,8 @@ typedef enum ol_plugin_device_flag_t {
   OL_PLUGIN_DEVICE_COPIES_TO_PEERS = 1 << 5,
   /* The CPU can read and write this device's OL_ALLOC_TYPE_DEVICE memory. */
   OL_PLUGIN_DEVICE_HOST_ADDRESSABLE = 1 << 6,
+  /* SyncEvent keeps a processor busy, so olmem's own threads poll the event and sleep instead. */
+  OL_PLUGIN_DEVICE_SYNC_SPINS = 1 << 7,
   OL_PLUGIN_DEVICE_FORCE_UINT32 = 0x7fffffff
 } ol_plugin_device_flag_t;
 
@@ -193,7 +195,7 @@ typedef struct ol_plugin_t {
   ol_plugin_status_t (*QueryEvent)(void *Device, void *Event, bool *Done);
   ol_plugin_status_t (*WaitEvent)(void *Device, void *Queue, void *Event);
   ol_plugin_status_t (*ElapsedTime)(void *Device, void *Start, void *End, float *Milliseconds);
-  /* A hold stops a queue until the host lets it go; olmem runs host functions inside one.
+  /* A hold stops a queue until the host lets it go; olmem uses it on shared streams.
    * AwaitHold returns when the queue has come to the hold, or the device is lost. ReleaseHold
    * follows it exactly once, whatever it returned, and ends the hold's life. */
   ol_plugin_status_t (*HoldQueue)(void *Device, void *Queue, void **Hold);

@@ -28,6 +28,7 @@ olm_sim_status olm_sim_hold_enqueue(olm_sim_stream *stream, olm_sim_hold **hold)
 olm_sim_status olm_sim_hold_await(olm_sim_hold *hold) {
   olm_sim_machine *machine = hold->reached->machine;
   lock(machine);
+  olm_sim_event_demand_locked(hold->reached);
   olm_sim_status status = olm_sim_event_await_locked(hold->reached);
   unlock(machine);
   return status;

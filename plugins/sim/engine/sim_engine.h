@@ -223,7 +223,7 @@ olm_sim_status olm_sim_event_time(olm_sim_event *event, uint64_t *nanoseconds);
 /* ---- A hold stops a stream until the host lets it go ---- */
 
 olm_sim_status olm_sim_hold_enqueue(olm_sim_stream *stream, olm_sim_hold **hold);
-/* Returns when the stream has come to the hold, or with LOST. It is no demand on the stream. */
+/* Returns when the stream has come to the hold, or with LOST. It demands that much. */
 olm_sim_status olm_sim_hold_await(olm_sim_hold *hold);
 /* Ends the hold's life, whether or not the stream has come to it. */
 void olm_sim_hold_release(olm_sim_hold *hold);

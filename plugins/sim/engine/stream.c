@@ -52,6 +52,7 @@ static void operation_run(olm_sim_stream *stream, operation *op) {
 static void *stream_main(void *argument) {
   olm_sim_stream *stream = argument;
   olm_sim_scheduler *scheduler = &stream->machine->scheduler;
+  (void)pthread_setname_np(pthread_self(), "olmem-sim");
   lock(stream->machine);
   while (stream->head || !stream->closed) {
     if (!stream_may_advance(stream)) {

@@ -5,12 +5,13 @@
 #include <string.h>
 #include <time.h>
 
-enum { MAX_STREAMS = 4096 };
+enum { MAX_STREAMS = 4096, HARDWARE_QUEUES = 8 };
 
 pthread_mutex_t stream_lock = PTHREAD_MUTEX_INITIALIZER;
 /* The first free slot is always the next one used, so handles are recycled at once. */
 struct CUstream_st streams[MAX_STREAMS];
 size_t slots_used;
+static bool has_waited_for_word;
 
 uint64_t this_thread(void) {
   static atomic_uint last;
@@ -36,6 +37,8 @@ static CUresult open_stream(stream_kind_t kind, CUstream *stream) {
 
 static void close_stream(CUstream stream) {
   abandon_capture(stream);
+  if (stream->word_wait)
+    olm_sim_event_release(stream->word_wait);
   olm_sim_stream_destroy(stream->engine);
   *stream = (struct CUstream_st){.kind = FREE_SLOT};
 }
@@ -96,7 +99,22 @@ static olm_sim_event *mark(CUstream stream) {
   return event;
 }
 
+/* A stream that waits for a word keeps a hardware queue from all other streams. Work that finds
+ * every one taken lands behind such a wait. */
+static void share_hardware_queue(CUstream stream) {
+  if (!has_waited_for_word)
+    return;
+  const char *setting = getenv("CUDA_DEVICE_MAX_CONNECTIONS");
+  long free_queues = setting ? strtol(setting, NULL, 10) : HARDWARE_QUEUES;
+  FOR_EACH_STREAM(other) {
+    if (other != stream && other->context == stream->context && other->word_wait &&
+        olm_sim_event_query(other->word_wait) == OLM_SIM_PENDING && --free_queues == 0)
+      olm_sim_stream_wait(stream->engine, other->word_wait);
+  }
+}
+
 void follow_linked_streams(CUstream stream) {
+  share_hardware_queue(stream);
   if (stream->kind == NON_BLOCKING)
     return;
   FOR_EACH_STREAM(other) {
@@ -177,24 +195,51 @@ void await_word(CUcontext context, const _Atomic uint32_t *word, uint32_t value,
   }
 }
 
-typedef struct word_wait {
-  const _Atomic uint32_t *word;
+typedef struct word {
+  _Atomic uint32_t *word;
   uint32_t value;
-} word_wait_t;
+} word_t;
 
 static olm_sim_status run_word_wait(CUcontext context, void *data) {
-  const word_wait_t *wait = data;
+  const word_t *wait = data;
   await_word(context, wait->word, wait->value, UINT64_MAX);
   return OLM_SIM_OK;
 }
 
+static olm_sim_status run_word_write(CUcontext context, void *data) {
+  (void)context;
+  const word_t *write = data;
+  *write->word = write->value;
+  return OLM_SIM_OK;
+}
+
+static CUresult submit_word(CUstream stream, job_function job, CUdeviceptr address,
+                            uint32_t value) {
+  place_t place;
+  TRY(locate(address, sizeof value, &place));
+  REQUIRE(place == PINNED && address % sizeof value == 0);
+  return stream_submit(stream, job, &(word_t){pointer_of(address), value}, sizeof(word_t), false);
+}
+
+CUresult cuStreamWriteValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags) {
+  BEGIN(USUAL);
+  REQUIRE(flags == CU_STREAM_WRITE_VALUE_DEFAULT);
+  return submit_word(stream, run_word_write, addr, value);
+}
+
 CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr addr, cuuint32_t value, unsigned flags) {
   BEGIN(USUAL);
-  place_t place;
-  TRY(locate(addr, sizeof value, &place));
-  REQUIRE(place == PINNED && addr % sizeof value == 0 && flags == CU_STREAM_WAIT_VALUE_GEQ);
-  word_wait_t wait = {pointer_of(addr), value};
-  return stream_submit(stream, run_word_wait, &wait, sizeof wait, false);
+  REQUIRE(flags == CU_STREAM_WAIT_VALUE_GEQ);
+  TRY(submit_word(stream, run_word_wait, addr, value));
+  LOCK_BLOCK();
+  TRY(find_stream(stream, &stream));
+  if (stream->capture)
+    return CUDA_SUCCESS;
+  if (stream->word_wait)
+    olm_sim_event_release(stream->word_wait);
+  stream->word_wait = mark(stream);
+  has_waited_for_word = true;
+  return CUDA_SUCCESS;
 }
 
 typedef struct callback {

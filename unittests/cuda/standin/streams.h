@@ -21,6 +21,7 @@ struct CUstream_st {
   olm_sim_stream *engine;
   uint64_t thread; /* the owner of a per-thread stream */
   capture_t *capture;
+  olm_sim_event *word_wait; /* behind its latest wait for a word, or null */
 };
 
 struct CUevent_st {

@@ -47,6 +47,55 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *pCopy, CUstream hStream) {
   return submit_copy(&copy, hStream);
 }
 
+/* Each side is looked at as its own context sees it. */
+static CUresult locate_for(CUcontext context, const void *start, size_t pitch,
+                           const olm_sim_copy *copy, CUmemorytype type, place_t *place) {
+  REQUIRE(context && context->references > 0);
+  TRY(cuCtxPushCurrent(context));
+  CUresult result = locate_rows(start, pitch, copy->width, copy->height, place);
+  TRY(cuCtxPopCurrent(&context));
+  TRY(result);
+  REQUIRE(type != CU_MEMORYTYPE_HOST || !olm_sim_memory_is_device_address(machine, start));
+  REQUIRE(type == CU_MEMORYTYPE_HOST || (type == CU_MEMORYTYPE_DEVICE && *place != PAGEABLE));
+  return CUDA_SUCCESS;
+}
+
+static CUresult submit_peer_copy(const CUDA_MEMCPY3D_PEER *rows, CUstream stream) {
+  bool to_host = rows->dstMemoryType == CU_MEMORYTYPE_HOST;
+  bool from_host = rows->srcMemoryType == CU_MEMORYTYPE_HOST;
+  olm_sim_copy copy = {.dst = to_host ? rows->dstHost : pointer_of(rows->dstDevice),
+                       .dst_pitch = rows->dstPitch,
+                       .src = from_host ? rows->srcHost : pointer_of(rows->srcDevice),
+                       .src_pitch = rows->srcPitch,
+                       .width = rows->WidthInBytes,
+                       .height = rows->Height};
+  place_t to;
+  place_t from;
+  TRY(locate_for(rows->dstContext, copy.dst, copy.dst_pitch, &copy, rows->dstMemoryType, &to));
+  TRY(locate_for(rows->srcContext, copy.src, copy.src_pitch, &copy, rows->srcMemoryType, &from));
+  return stream_submit(stream, run_copy, &copy, sizeof copy, to == PAGEABLE || from == PAGEABLE);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr dstDevice, CUcontext dstContext, CUdeviceptr srcDevice,
+                           CUcontext srcContext, size_t ByteCount, CUstream hStream) {
+  BEGIN(USUAL);
+  CUDA_MEMCPY3D_PEER row = {.dstMemoryType = CU_MEMORYTYPE_DEVICE,
+                            .dstDevice = dstDevice,
+                            .dstContext = dstContext,
+                            .srcMemoryType = CU_MEMORYTYPE_DEVICE,
+                            .srcDevice = srcDevice,
+                            .srcContext = srcContext,
+                            .WidthInBytes = ByteCount,
+                            .Height = 1};
+  return submit_peer_copy(&row, hStream);
+}
+
+CUresult cuMemcpy3DPeerAsync(const CUDA_MEMCPY3D_PEER *pCopy, CUstream hStream) {
+  BEGIN(USUAL);
+  REQUIRE(pCopy->Depth == 1 && pCopy->dstPitch <= MAX_PITCH && pCopy->srcPitch <= MAX_PITCH);
+  return submit_peer_copy(pCopy, hStream);
+}
+
 static olm_sim_status run_fill(CUcontext context, void *fill) {
   (void)context;
   return olm_sim_fill_run(machine, fill);
