@@ -108,14 +108,40 @@ bool olm_parse_amount(const char *text, olm_amount_t *amount) {
   return true;
 }
 
+bool olm_parse_is_word(const char *text, const char *word) {
+  text = skip_spaces(text);
+  return take_word(&text, word) && olm_parse_is_blank(text);
+}
+
 bool olm_parse_switch(const char *text, bool *on) {
   static const char *const words[] = {"0", "1", "off", "on", "false", "true", "no", "yes"};
   for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
-    const char *rest = skip_spaces(text);
-    if (take_word(&rest, words[i]) && olm_parse_is_blank(rest)) {
+    if (olm_parse_is_word(text, words[i])) {
       *on = i % 2 == 1;
       return true;
     }
   }
   return false;
+}
+
+bool olm_parse_cpus(const char *text, cpu_set_t *cpus) {
+  cpu_set_t found;
+  CPU_ZERO(&found);
+  do {
+    uint64_t first;
+    if (!take_integer(&text, &first))
+      return false;
+    uint64_t last = first;
+    text = skip_spaces(text);
+    if ((take_word(&text, "-") && !take_integer(&text, &last)) || last < first ||
+        last >= CPU_SETSIZE)
+      return false;
+    for (uint64_t cpu = first; cpu <= last; cpu++)
+      CPU_SET(cpu, &found);
+    text = skip_spaces(text);
+  } while (take_word(&text, ","));
+  if (*text)
+    return false;
+  *cpus = found;
+  return true;
 }

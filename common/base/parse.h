@@ -2,6 +2,7 @@
 #ifndef OLM_BASE_PARSE_H
 #define OLM_BASE_PARSE_H
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -18,6 +19,8 @@ static inline uint64_t olm_amount_of(olm_amount_t amount, uint64_t whole) {
 }
 
 bool olm_parse_is_blank(const char *text);
+/* `word` is given in lower case. */
+bool olm_parse_is_word(const char *text, const char *word);
 
 /* Each leaves its output alone if it returns false. */
 bool olm_parse_count(const char *text, uint64_t *count);
@@ -26,5 +29,7 @@ bool olm_parse_size(const char *text, uint64_t *bytes);
 bool olm_parse_quantity(const char *text, const char *unit, double *number);
 bool olm_parse_amount(const char *text, olm_amount_t *amount);
 bool olm_parse_switch(const char *text, bool *on);
+/* Numbers and ranges, with commas between them. */
+bool olm_parse_cpus(const char *text, cpu_set_t *cpus);
 
 #endif

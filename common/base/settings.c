@@ -51,6 +51,22 @@ static ol_result_t read_switch(const char *name, bool *on) {
   return olm_error(OL_ERRC_INVALID_VALUE, BAD_VALUE "0 or 1", name, text);
 }
 
+static ol_result_t read_threshold(uint64_t *threshold) {
+  const char *own = lookup("OLMEM_POOL_THRESHOLD");
+  if (own && olm_parse_is_word(own, "none"))
+    return OL_SUCCESS;
+  return olm_plugin_result(olm_settings_read_size(
+      own ? "OLMEM_POOL_THRESHOLD" : "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", threshold));
+}
+
+static ol_result_t read_cpus(const char *name, cpu_set_t *cpus) {
+  const char *text = lookup(name);
+  if (!text || olm_parse_cpus(text, cpus))
+    return OL_SUCCESS;
+  return olm_error(OL_ERRC_INVALID_VALUE, BAD_VALUE "a list of CPUs below %d, such as 0-7,16", name,
+                   text, CPU_SETSIZE);
+}
+
 ol_result_t olm_settings_read(void) {
   olm_settings = (olm_settings_t){
       .virtual_memory = true,
@@ -68,7 +84,8 @@ ol_result_t olm_settings_read(void) {
   if (!error)
     error = read_switch("OLMEM_CHECK", &olm_settings.check);
   if (!error)
-    error = olm_plugin_result(olm_settings_read_size("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD",
-                                                     &olm_settings.pool_threshold));
+    error = read_threshold(&olm_settings.pool_threshold);
+  if (!error)
+    error = read_cpus("OLMEM_COPY_CPUS", &olm_settings.copy_cpus);
   return error;
 }

@@ -6,6 +6,8 @@
 
 #include <olmem/plugin.h>
 
+#include <sched.h>
+
 typedef struct olm_settings {
   olm_amount_t limit;      /* OLMEM_LIMIT */
   olm_amount_t slack;      /* OLMEM_SLACK */
@@ -14,7 +16,8 @@ typedef struct olm_settings {
   bool check;              /* OLMEM_CHECK */
   const char *record;      /* OLMEM_RECORD, or null; valid during init only */
   bool trace;              /* OFFLOAD_TRACE */
-  uint64_t pool_threshold; /* LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD; UINT64_MAX if unset */
+  uint64_t pool_threshold; /* OLMEM_POOL_THRESHOLD or libomptarget's; UINT64_MAX for none */
+  cpu_set_t copy_cpus;     /* OLMEM_COPY_CPUS; empty if unset */
 } olm_settings_t;
 
 /* Written under the init lock before any other call can run; constant until shutdown. */

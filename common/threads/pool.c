@@ -16,6 +16,9 @@ struct olm_thread {
   olm_task_t run;
   void *argument;
   sem_t wake;
+  pthread_t handle;
+  bool is_moved;
+  cpu_set_t own_cpus; /* while it is moved */
 
   /* Under the lock. */
   bool is_idle;
@@ -93,6 +96,7 @@ static ol_result_t start_thread(olm_thread_t **out) {
     destroy(thread);
     return olm_error(OL_ERRC_OUT_OF_RESOURCES, "a worker thread could not be started");
   }
+  thread->handle = handle;
   (void)pthread_setname_np(handle, "olmem-worker");
   olm_mutex_lock(&lock);
   thread_count++;
@@ -109,10 +113,26 @@ ol_result_t olm_thread_acquire(olm_thread_t **thread) {
   return OL_SUCCESS;
 }
 
-void olm_thread_run(olm_thread_t *thread, olm_task_t run, void *argument) {
+static void wake(olm_thread_t *thread, olm_task_t run, void *argument) {
   thread->run = run;
   thread->argument = argument;
   sem_post(&thread->wake);
+}
+
+void olm_thread_run(olm_thread_t *thread, olm_task_t run, void *argument) {
+  if (thread->is_moved && run)
+    (void)pthread_setaffinity_np(thread->handle, sizeof thread->own_cpus, &thread->own_cpus);
+  thread->is_moved = false;
+  wake(thread, run, argument);
+}
+
+/* The caller moves the thread, which might wait long for its own CPU in order to move itself. */
+void olm_thread_run_on(olm_thread_t *thread, const cpu_set_t *cpus, olm_task_t run,
+                       void *argument) {
+  if (!thread->is_moved)
+    thread->is_moved = pthread_getaffinity_np(thread->handle, sizeof *cpus, &thread->own_cpus) == 0;
+  (void)pthread_setaffinity_np(thread->handle, sizeof *cpus, cpus);
+  wake(thread, run, argument);
 }
 
 void olm_thread_release(olm_thread_t *thread) {

@@ -5,14 +5,17 @@
 
 #include <olmem/OffloadAPI.h>
 
+#include <sched.h>
+
 typedef struct olm_thread olm_thread_t;
 
 /* It releases its own thread once it will wait for nothing more. */
 typedef void (*olm_task_t)(olm_thread_t *thread, void *argument);
 
-/* Exactly one of the next two calls must follow a success. Neither can fail. */
+/* Exactly one of the next three calls must follow a success. None can fail. */
 ol_result_t olm_thread_acquire(olm_thread_t **thread);
 void olm_thread_run(olm_thread_t *thread, olm_task_t run, void *argument);
+void olm_thread_run_on(olm_thread_t *thread, const cpu_set_t *cpus, olm_task_t run, void *argument);
 void olm_thread_release(olm_thread_t *thread);
 
 /* Ends every thread. All must have been released. */

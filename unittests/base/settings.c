@@ -71,11 +71,31 @@ TEST(the_environment_reaches_the_settings) {
   assert_int_equal(olm_settings.pool_threshold, 0);
 }
 
+TEST(olmems_own_threshold_takes_the_place_of_libomptargets) {
+  test_setenv("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "unreadable");
+  test_setenv("OLMEM_POOL_THRESHOLD", "1M");
+  assert_ok(olm_settings_read());
+  assert_int_equal(olm_settings.pool_threshold, MIB);
+  test_setenv("OLMEM_POOL_THRESHOLD", " None");
+  assert_ok(olm_settings_read());
+  assert_int_equal(olm_settings.pool_threshold, UINT64_MAX);
+}
+
+TEST(a_list_of_cpus_has_numbers_and_ranges) {
+  cpu_set_t cpus;
+  assert_true(olm_parse_cpus(" 1, 4 - 6,1023 ", &cpus));
+  static const char *const bad[] = {"1024", "3-2", "1,", ",1", "1-", "1 2", "all", "-1"};
+  for (size_t i = 0; i < COUNT_OF(bad); i++)
+    assert_false(olm_parse_cpus(bad[i], &cpus));
+  assert_true(CPU_COUNT(&cpus) == 5 && CPU_ISSET(1, &cpus) && CPU_ISSET(6, &cpus));
+}
+
 TEST(a_bad_value_fails_init_by_name_and_a_blank_one_is_unset) {
   static const char *const settings[][2] = {
       {"OLMEM_LIMIT", "101%"},     {"OLMEM_LIMIT", "%s%n"},
       {"OLMEM_SLACK", "lots"},     {"OLMEM_VIRTUAL_MEMORY", "2"},
       {"OLMEM_FREE_WAITS", "onn"}, {"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", "-1"},
+      {"OLMEM_COPY_CPUS", "0-"},   {"OLMEM_POOL_THRESHOLD", "no"},
   };
   for (size_t i = 0; i < COUNT_OF(settings); i++) {
     test_setenv(settings[i][0], settings[i][1]);

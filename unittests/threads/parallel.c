@@ -2,7 +2,10 @@
 #include "support/fixture.h"
 #include "support/tasks.h"
 
+#include <glob.h>
 #include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define LARGE (16 * MIB)
@@ -37,12 +40,53 @@ DEVICE_TEST(only_a_large_copy_starts_them_and_shutdown_ends_them) {
   assert_threads_end(THREAD_NAME);
 }
 
-DEVICE_TEST(one_allowed_processor_starts_none) {
+static void bind_caller(void) {
   test_defer(set_mask, current_mask());
   cpu_set_t one;
   CPU_ZERO(&one);
   CPU_SET(sched_getcpu(), &one);
   set_mask(&one);
+}
+
+DEVICE_TEST(one_allowed_processor_starts_none) {
+  bind_caller();
   upload(f, LARGE);
   assert_int_equal(count_threads(THREAD_NAME), 0);
+}
+
+/* Binds the caller, and expects helpers with the mask that it had. */
+static void expect_helpers_beyond_the_caller(void) {
+  const cpu_set_t *job = current_mask();
+  if (CPU_COUNT(job) < 2)
+    skip_because("there is only one processor");
+  bind_caller();
+  upload(fixture_open(), LARGE);
+  assert_in_range(count_threads(THREAD_NAME), 1, CPU_COUNT(job) - 1);
+  assert_int_equal(CPU_COUNT(current_mask()), 1);
+
+  glob_t tasks;
+  assert_int_equal(glob("/proc/self/task/*", 0, NULL, &tasks), 0);
+  int unbound = 0;
+  for (size_t i = 0; i < tasks.gl_pathc; i++) {
+    cpu_set_t mask;
+    pid_t task = (pid_t)strtol(strrchr(tasks.gl_pathv[i], '/') + 1, NULL, 10);
+    unbound += sched_getaffinity(task, sizeof mask, &mask) == 0 && CPU_EQUAL(&mask, job);
+  }
+  globfree(&tasks);
+  assert_true(unbound > 0);
+}
+
+TEST(a_thread_that_openmp_has_bound_is_helped_by_the_whole_job) {
+  test_setenv("OMP_PROC_BIND", "true");
+  expect_helpers_beyond_the_caller();
+}
+
+TEST(a_setting_chooses_their_processors) {
+  const cpu_set_t *job = current_mask();
+  char *list = test_buffer(8 * CPU_SETSIZE);
+  for (int cpu = 0, length = 0; cpu < CPU_SETSIZE; cpu++)
+    if (CPU_ISSET(cpu, job))
+      length += sprintf(list + length, length ? ", %d" : "%d", cpu);
+  test_setenv("OLMEM_COPY_CPUS", list);
+  expect_helpers_beyond_the_caller();
 }
