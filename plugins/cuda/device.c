@@ -84,15 +84,24 @@ ol_plugin_status_t cuda_start(const ol_plugin_host_t *host, uint32_t *num_device
   return status;
 }
 
+void cuda_reset_device(void *device) {
+  cuda_device_t *self = device;
+  if (!atomic_load_explicit(&self->context, memory_order_acquire))
+    return;
+  cuda_drop_spare_queues_and_events(self);
+  cuda_drop_gates(self);
+  self->spare_gates = NULL; /* they lay in the batches */
+  cuda_peers_leave(&self->peer);
+  pthread_mutex_lock(&self->wake_lock);
+  atomic_store_explicit(&self->context, NULL, memory_order_release);
+  cu.DevicePrimaryCtxRelease(self->ordinal);
+  pthread_mutex_unlock(&self->wake_lock);
+}
+
 void cuda_stop(void) {
   for (uint32_t i = 0; i < cuda_platform.num_devices; i++) {
     cuda_device_t *device = &cuda_platform.devices[i];
-    if (atomic_load_explicit(&device->context, memory_order_acquire)) {
-      cuda_drop_spare_queues_and_events(device);
-      cuda_drop_gates(device);
-      cuda_peers_leave(&device->peer);
-      cu.DevicePrimaryCtxRelease(device->ordinal);
-    }
+    cuda_reset_device(device);
     pthread_mutex_destroy(&device->spare_lock);
     pthread_mutex_destroy(&device->wake_lock);
     free(device->accessors);

@@ -18,6 +18,7 @@ static const ol_plugin_t table = {
     .Start = cuda_start,
     .Stop = cuda_stop,
     .GetDevice = cuda_get_device,
+    .ResetDevice = cuda_reset_device,
 
     .Allocate = cuda_allocate,
     .Release = cuda_release,

@@ -249,6 +249,11 @@ typedef struct ol_plugin_t {
   ol_plugin_status_t (*GetCapture)(void *Device, void *Queue, uint64_t *Capture);
   ol_plugin_status_t (*WatchGraph)(void *Device, void *Queue, ol_plugin_gone_cb_t Gone,
                                    void *UserData);
+
+  /* Optional. The last step of olResetDevice: olmem has given back all that it had of the device,
+   * and the program may now end its context. The plugin lets go of what it keeps there, and starts
+   * afresh at the next call on the device. */
+  void (*ResetDevice)(void *Device);
 } ol_plugin_t;
 
 /* The one symbol that a plugin must export. The table lives as long as the module. */
