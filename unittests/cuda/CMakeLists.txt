@@ -8,6 +8,7 @@ file(GLOB standin_sources CONFIGURE_DEPENDS standin/*.c)
 olmem_add_test_library(olmem_cuda_standin SHARED cuda-standin ${standin_sources})
 target_include_directories(olmem_cuda_standin SYSTEM PRIVATE ${OLMEM_CUDA_INCLUDE_DIR})
 target_link_libraries(olmem_cuda_standin PRIVATE olmem_sim_engine)
+target_link_options(olmem_cuda_standin PRIVATE LINKER:-Bsymbolic-functions)
 set_target_properties(olmem_cuda_standin PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 
 # The images that the tests load. Those that need the toolkit's compilers are optional.

@@ -9,6 +9,11 @@ olm_sim_machine *machine;
 struct CUctx_st contexts[DEVICES] = {{.device = 0}, {.device = 1}};
 atomic_uint live_handles;
 
+/* The contexts that programs create. No slot is used twice, so a stale handle is noticed. */
+enum { MAX_CREATED = 64 };
+static struct CUctx_st created[MAX_CREATED];
+static atomic_uint num_created, live_created;
+
 static atomic_bool started, forked;
 
 enum { MAX_DEPTH = 16 };
@@ -103,7 +108,8 @@ static void start(void) {
 
 /* Joins the machine's threads, unless the program exits with a context still in use. */
 __attribute__((destructor)) static void stop(void) {
-  if (started && !forked && contexts[0].references == 0 && contexts[1].references == 0) {
+  if (started && !forked && contexts[0].references == 0 && contexts[1].references == 0 &&
+      live_created == 0) {
     started = false;
     olm_sim_machine_destroy(machine);
   }
@@ -157,6 +163,13 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev) {
   return CUDA_SUCCESS;
 }
 
+/* The second device is a MIG instance, of which this older call names the whole GPU. */
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev) {
+  TRY(begin_on_device(__func__, dev));
+  memset(uuid->bytes, dev == 1 ? 0xb1 : 0xa0 + dev, sizeof uuid->bytes);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceTotalMem(size_t *bytes, CUdevice dev) {
   TRY(begin_on_device(__func__, dev));
   *bytes = CAPACITY;
@@ -180,6 +193,8 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
       [CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z] = UINT16_MAX,
       [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK] = DEFAULT_SHARED_BYTES,
       [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN] = MOST_SHARED_BYTES,
+      [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
+      [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = THREADS_IN_PROCESSOR,
       [CU_DEVICE_ATTRIBUTE_MAX_PITCH] = MAX_PITCH,
       [CU_DEVICE_ATTRIBUTE_CLOCK_RATE] = 1500000,
       [CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE] = 2500000,
@@ -210,17 +225,50 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *pctx, CUdevice dev) {
   return CUDA_SUCCESS;
 }
 
+static void clear_context(CUcontext context) {
+  olm_sim_device_drain(machine, context->device);
+  close_implicit_streams(context);
+  allocations_release(context);
+  forget_peers(context->device);
+  context->sticky_error = CUDA_SUCCESS;
+}
+
 CUresult cuDevicePrimaryCtxRelease(CUdevice dev) {
   TRY(begin_on_device(__func__, dev));
   CUcontext context = &contexts[dev];
   if (context->references == 0)
     crash("a primary context was released more often than it was retained");
-  if (--context->references == 0) {
-    olm_sim_device_drain(machine, context->device);
-    close_implicit_streams(context);
-    forget_peers(context->device);
-    context->sticky_error = CUDA_SUCCESS;
-  }
+  if (--context->references == 0)
+    clear_context(context);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxReset(CUdevice dev) {
+  TRY(begin_on_device(__func__, dev));
+  clear_context(&contexts[dev]);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev) {
+  TRY(begin_on_device(__func__, dev));
+  (void)flags;
+  unsigned slot = num_created++;
+  if (slot >= MAX_CREATED)
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  created[slot].device = (uint32_t)dev;
+  created[slot].references = 1;
+  live_created++;
+  *pctx = &created[slot];
+  return cuCtxPushCurrent(*pctx);
+}
+
+CUresult cuCtxDestroy(CUcontext ctx) {
+  BEGIN(ANY_TIME);
+  if (ctx < created || ctx >= created + MAX_CREATED || atomic_exchange(&ctx->references, 0) == 0)
+    return CUDA_ERROR_INVALID_CONTEXT;
+  clear_context(ctx);
+  live_created--;
+  depth -= current_context() == ctx;
   return CUDA_SUCCESS;
 }
 

@@ -103,6 +103,7 @@ static CUresult allocate(olm_sim_kind kind, size_t size, CUdeviceptr *address) {
   TRY(result_of(olm_sim_memory_allocate(machine, current_context()->device, kind, size,
                                         large ? GRANULARITY : 512, large ? 0 : 256, &memory)));
   *address = (uintptr_t)memory;
+  allocation_note(kind, memory);
   return CUDA_SUCCESS;
 }
 
@@ -110,6 +111,7 @@ static CUresult allocate(olm_sim_kind kind, size_t size, CUdeviceptr *address) {
 static CUresult release(olm_sim_kind kind, void *address) {
   CUcontext context = current_context();
   olm_sim_device_drain(machine, context->device);
+  allocation_forget(kind, address);
   TRY(result_of(olm_sim_memory_release(machine, kind, address)));
   return context->sticky_error;
 }
@@ -135,10 +137,10 @@ CUresult cuMemFree(CUdeviceptr dptr) {
 
 CUresult cuMemHostAlloc(void **pp, size_t bytesize, unsigned Flags) {
   BEGIN(USUAL | UNSAFE);
-  (void)Flags;
   CUdeviceptr address = 0;
   TRY(allocate(OLM_SIM_HOST, bytesize, &address));
   *pp = pointer_of(address);
+  allocation_set_flags(*pp, Flags | CU_MEMHOSTALLOC_DEVICEMAP);
   return CUDA_SUCCESS;
 }
 
@@ -195,29 +197,6 @@ CUresult cuMemHostGetDevicePointer(CUdeviceptr *pdptr, void *p, unsigned Flags) 
   TRY(locate((uintptr_t)p, 1, &place));
   REQUIRE(Flags == 0 && place == PINNED);
   *pdptr = (uintptr_t)p;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuPointerGetAttribute(void *data, CUpointer_attribute attribute, CUdeviceptr ptr) {
-  BEGIN(USUAL);
-  place_t place;
-  TRY(locate(ptr, 1, &place));
-  olm_sim_range range;
-  REQUIRE(find(ptr, &range));
-  if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
-    *(unsigned *)data = place == PINNED ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
-    return CUDA_SUCCESS;
-  }
-  if (attribute == CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE) {
-    *(unsigned *)data = range.kind == OLM_SIM_DEVICE ||
-                        (range.kind == OLM_SIM_MAPPED && flags_of(range.storage) & RDMA_CAPABLE);
-    return CUDA_SUCCESS;
-  }
-  REQUIRE(range.kind != OLM_SIM_MAPPED);
-  REQUIRE(attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR ||
-          attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE);
-  *(uint64_t *)data =
-      attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE ? range.size : (uintptr_t)range.base;
   return CUDA_SUCCESS;
 }
 

@@ -15,6 +15,13 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream hStream, CUstreamCaptureStatus *capt
                                    cuuint64_t *id_out, CUgraph *graph_out,
                                    const CUgraphNode **dependencies_out,
                                    size_t *numDependencies_out);
+#undef cuCtxCreate_v2
+#undef cuDeviceGetUuid
+#undef cuGetProcAddress
+CUresult cuCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev);
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev);
+CUresult cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount);
+CUresult cuCtxSetFlags(unsigned flags);
 #if CUDA_VERSION < 12040
 CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
                             size_t *paramSize);
@@ -112,6 +119,13 @@ bool peer_is_refused(uint32_t device, uint32_t owner);
 bool peer_is_enabled(uint32_t device, uint32_t owner);
 /* Ends all access by and to a context that is destroyed. */
 void forget_peers(uint32_t device);
+
+/* ---- allocations.c: which context each plain allocation belongs to ---- */
+
+void allocation_note(olm_sim_kind kind, void *address);
+void allocation_set_flags(void *address, unsigned flags);
+void allocation_forget(olm_sim_kind kind, void *address);
+void allocations_release(CUcontext context);
 
 /* ---- kernels.c: C twins of the tests' PTX, since the stand-in cannot run device code ---- */
 
