@@ -1,4 +1,4 @@
-add_library(olmem_openmp SHARED devices.c hooks.c next.c)
+add_library(olmem_openmp SHARED devices.c frees.c hooks.c mig.c next.c)
 olmem_strict(olmem_openmp)
 target_link_libraries(olmem_openmp PRIVATE olmem Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(olmem_openmp PROPERTIES OUTPUT_NAME olmem-openmp)

@@ -1,6 +1,7 @@
 #include "devices.h"
 
 #include "../backend.h"
+#include "mig.h"
 #include "next.h"
 
 #include <pthread.h>
@@ -62,6 +63,15 @@ static bool is_same_uuid(const char *ours, const char *digits) {
   return true;
 }
 
+static bool is_instance_of(const char *ours, const char *digits) {
+  char whole[OLM_UUID_DIGITS + 1];
+  char instance[OLM_UUID_DIGITS + 1];
+  for (int ordinal = 0; olm_mig_identify(ordinal, whole, instance); ordinal++)
+    if (is_same_uuid(ours, instance))
+      return is_same_uuid(whole, digits);
+  return false;
+}
+
 /* Level Zero devices never match: their memory belongs to a context, and libomptarget has its own.
  */
 static bool has_uid(ol_device_handle_t device, const char *uid) {
@@ -72,7 +82,7 @@ static bool has_uid(ol_device_handle_t device, const char *uid) {
   if (backend == OL_PLATFORM_BACKEND_CUDA) {
     const char *digits = vendor_part(uid, "cuda");
     const char *uuid = vendor_part(ours, "GPU");
-    return digits && uuid && is_same_uuid(uuid, digits);
+    return digits && uuid && (is_same_uuid(uuid, digits) || is_instance_of(uuid, digits));
   }
   const char *theirs = backend == OL_PLATFORM_BACKEND_AMDGPU ? vendor_part(uid, "amdgpu") : NULL;
   return theirs && strcmp(ours, theirs) == 0;

@@ -1,5 +1,6 @@
 /* The allocation functions of LLVM's OpenMP runtime, which this library takes over. */
 #include "devices.h"
+#include "frees.h"
 #include "next.h"
 
 #define PAGE ((size_t)4096)
@@ -25,7 +26,9 @@ static void *allocate(olm_next_t *next, ol_alloc_type_t kind, size_t size, int n
     return pass_on ? pass_on(size, number) : NULL;
   }
   void *block = NULL;
-  return olMemAllocAligned(device, kind, size, alignment_for(size), &block) ? NULL : block;
+  if (olMemAllocAligned(device, kind, size, alignment_for(size), &block) && olm_free_kept(device))
+    olMemAllocAligned(device, kind, size, alignment_for(size), &block);
+  return block;
 }
 
 /* omp_free gives the default device of the moment, so the block itself is asked first. */
@@ -35,9 +38,10 @@ static void release(olm_next_t *next, void *block, int number) {
     return;
   ol_device_handle_t owner = NULL;
   if (olGetMemInfo(block, OL_MEM_INFO_DEVICE, sizeof(void *), &owner) == OL_SUCCESS) {
-    /* The runtime's kernels run on streams that olmem never sees. */
-    if (olm_device_is_cpu(owner) || olSyncDevice(owner) == OL_SUCCESS)
+    if (olm_device_is_cpu(owner))
       olMemFree(block);
+    else
+      olm_free_on_gpu(owner, block);
   } else if (!named) {
     void (*pass_on)(void *, int) = (void (*)(void *, int))olm_next_find(next);
     if (pass_on)

@@ -8,7 +8,10 @@ void *llvm_omp_target_alloc_shared(size_t size, int device);
 void llvm_omp_target_free_host(void *block, int device);
 void llvm_omp_target_free_shared(void *block, int device);
 
-enum { SECOND_GPU, FIRST_GPU, UNSEEN_GPU, CUT_SHORT, INTEL_GPU, NAMELESS, DEVICES };
+enum { SECOND_GPU, FIRST_GPU, UNSEEN_GPU, CUT_SHORT, INTEL_GPU, NAMELESS, MIG_INSTANCE, DEVICES };
+
+/* A free of more than this waits. */
+enum { SMALL = 8192, LARGE = 10000 };
 
 static void describe_devices(void) {
   runtime.uids[SECOND_GPU] = "CUDA-a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1a1";
@@ -16,6 +19,7 @@ static void describe_devices(void) {
   runtime.uids[UNSEEN_GPU] = "CUDA-a0a0a0a0a0a0a0a0a0a0a0a0a0a0a0a2";
   runtime.uids[CUT_SHORT] = "CUDA-a0a0";
   runtime.uids[INTEL_GPU] = "LEVEL_ZERO-0";
+  runtime.uids[MIG_INSTANCE] = "CUDA-b1b1b1b1b1b1b1b1b1b1b1b1b1b1b1b1";
   runtime.devices = DEVICES;
 }
 
@@ -25,10 +29,14 @@ static ol_device_handle_t device_of(const void *block) {
   return device;
 }
 
+static void make_a_free_wait(void) {
+  omp_target_free(omp_target_alloc(LARGE, FIRST_GPU), FIRST_GPU);
+}
+
 DEVICE_TEST(a_number_reaches_the_device_with_its_uuid) {
   describe_devices();
-  void *second = omp_target_alloc(100, SECOND_GPU);
-  void *first = omp_target_alloc(100, FIRST_GPU);
+  void *second = omp_target_alloc(LARGE, SECOND_GPU);
+  void *first = omp_target_alloc(LARGE, FIRST_GPU);
   void *initial = omp_target_alloc(100, DEVICES);
   assert_ptr_equal(device_of(second), f->peer);
   assert_ptr_equal(device_of(first), f->device);
@@ -36,6 +44,13 @@ DEVICE_TEST(a_number_reaches_the_device_with_its_uuid) {
   omp_target_free(second, SECOND_GPU);
   omp_target_free(first, FIRST_GPU);
   omp_target_free(initial, DEVICES);
+}
+
+DEVICE_TEST(a_mig_instance_is_found_by_the_uuid_of_its_gpu) {
+  describe_devices();
+  void *block = omp_target_alloc(LARGE, MIG_INSTANCE);
+  assert_ptr_equal(device_of(block), f->peer);
+  omp_target_free(block, MIG_INSTANCE);
 }
 
 DEVICE_TEST(a_device_without_a_match_is_passed_on) {
@@ -58,16 +73,46 @@ DEVICE_TEST(each_hook_has_its_kind) {
   assert_int_equal(stats_of(f->device, OL_ALLOC_TYPE_MANAGED).LiveBytes, 20);
   llvm_omp_target_free_host(pinned, FIRST_GPU);
   llvm_omp_target_free_shared(shared, FIRST_GPU);
+  make_a_free_wait();
 }
 
 DEVICE_TEST(a_free_waits_for_the_device_of_the_block) {
   describe_devices();
-  void *block = omp_target_alloc(100, FIRST_GPU);
+  void *block = omp_target_alloc(LARGE, FIRST_GPU);
   struct gate *gate = hold_queue(new_queue(f->device));
   open_gate_after(gate, 50);
   omp_target_free(block, UNSEEN_GPU);
   assert_true(gate_is_open(gate));
   assert_int_equal(runtime.live, 0);
+}
+
+DEVICE_TEST(a_small_free_returns_at_once_and_keeps_its_block_until_a_wait) {
+  describe_devices();
+  void *block = omp_target_alloc(SMALL, FIRST_GPU);
+  struct gate *gate = hold_queue(new_queue(f->device));
+  omp_target_free(block, FIRST_GPU);
+  assert_false(gate_is_open(gate));
+  assert_int_equal(stats_of(f->device, OL_ALLOC_TYPE_DEVICE).LiveBytes, SMALL);
+  open_gate(gate);
+  make_a_free_wait();
+  assert_int_equal(stats_of(f->device, OL_ALLOC_TYPE_DEVICE).LiveBytes, 0);
+}
+
+DEVICE_TEST(kept_blocks_are_bounded_and_give_way_to_an_allocation) {
+  describe_devices();
+  for (int i = 0; i < 5000; i++)
+    omp_target_free(omp_target_alloc(SMALL, FIRST_GPU), FIRST_GPU);
+  assert_in_range(stats_of(f->device, OL_ALLOC_TYPE_DEVICE).LiveBlocks, 1, 4096);
+  make_a_free_wait();
+
+  assert_ok(olMemSetLimit(f->device, OL_ALLOC_TYPE_DEVICE, 4 * MIB));
+  for (int i = 0; i < 2000; i++) {
+    void *block = omp_target_alloc(SMALL, FIRST_GPU);
+    assert_non_null(block);
+    omp_target_free(block, FIRST_GPU);
+  }
+  assert_ok(olMemSetLimit(f->device, OL_ALLOC_TYPE_DEVICE, 0));
+  make_a_free_wait();
 }
 
 DEVICE_TEST(a_bad_free_loses_nothing) {
@@ -78,7 +123,9 @@ DEVICE_TEST(a_bad_free_loses_nothing) {
   omp_target_free(gone, FIRST_GPU);
   omp_target_free(kept + 8, FIRST_GPU);
   omp_target_free(NULL, UNSEEN_GPU);
+  make_a_free_wait();
   assert_int_equal(stats_of(f->device, OL_ALLOC_TYPE_DEVICE).LiveBytes, 1000);
   assert_int_equal(runtime.live, 0);
   omp_target_free(kept, FIRST_GPU);
+  make_a_free_wait();
 }
