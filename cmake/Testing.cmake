@@ -74,6 +74,7 @@ function(olmem_run_cases name target labels environment)
   file(GENERATE OUTPUT ${script} CONTENT "
 set(name [[${name}]])
 set(program [[$<TARGET_FILE:${target}>]])
+set(emulator [[${CMAKE_CROSSCOMPILING_EMULATOR}]])
 set(labels [[${labels}]])
 set(environment [[${environment}]])
 set(cmake [[${CMAKE_COMMAND}]])

@@ -60,17 +60,18 @@ conda_install() {
     skip "micromamba could not install ${*:2}"
 }
 
-# unpack_debian SUITE FOLDER PACKAGE... unpacks packages of another Debian release, and nothing that
-# they depend on, in $build_root/FOLDER, unless that is there.
+# unpack_debian SUITE[:ARCHITECTURE] FOLDER PACKAGE... unpacks packages of another Debian release or
+# processor, and nothing that they depend on, in $build_root/FOLDER, unless that is there.
 unpack_debian() {
   [ ! -d "$build_root/$2" ] || return 0
-  local state=$build_root/apt/$1 package
+  local state=$build_root/apt/${1/:/-} package
   local apt=(apt-get -qq -o Dir::Etc::SourceList=/dev/null -o Dir::Etc::SourceParts="$state"
     -o Dir::State::Lists="$state/lists" -o Dir::State::Status=/dev/null -o Dir::Cache="$state"
     -o Acquire::Languages=none)
+  if [[ $1 == *:* ]]; then apt+=(-o APT::Architecture="${1#*:}" -o APT::Architectures="${1#*:}"); fi
   mkdir -p "$state/lists/partial"
   echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-    "http://deb.debian.org/debian $1 main" >"$state/sources.list"
+    "http://deb.debian.org/debian ${1%:*} main" >"$state/sources.list"
   if ! (cd "$state" && "${apt[@]}" update && "${apt[@]}" download "${@:3}"); then
     skip "Debian $1's ${*:3} could not be fetched"
     return

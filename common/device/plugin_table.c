@@ -52,8 +52,8 @@ static const char *check_entries(const ol_plugin_t *table) {
     return "it has graphs but no IsCapturing";
   if (!table->CreateQueue && (table->WrapStream || table->IsCapturing))
     return "it has native streams but no queues";
-  if (!table->CreateQueue && table->Launch)
-    return "it has programs but no queues";
+  if (!table->Launch && table->GetParameterSizes)
+    return "it has GetParameterSizes but no programs";
   return NULL;
 }
 

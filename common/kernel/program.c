@@ -4,6 +4,8 @@
 #include "base/hash_table.h"
 #include "base/lock.h"
 #include "base/system.h"
+#include "device/platform.h"
+#include "kernel/launch_checks.h"
 #include "queue/work.h"
 
 #include <olmem/olmem.h>
@@ -17,6 +19,7 @@ typedef struct ol_symbol_impl_t {
   ol_symbol_kind_t kind;
   void *value; /* the plugin's kernel, or a variable's address */
   size_t size; /* of a variable */
+  olm_parameters_t parameters;
   char name[];
 } symbol_t;
 
@@ -113,6 +116,16 @@ static uint64_t hash_of(const char *name) {
   return hash;
 }
 
+static ol_result_t ask_for_parameters(const symbol_t *kernel, olm_parameters_t *parameters) {
+  const olm_device_t *device = kernel->device;
+  if (!device->ops->GetParameterSizes)
+    return olm_error(OL_ERRC_UNSUPPORTED,
+                     "the images of the %s backend do not describe a kernel's parameters",
+                     device->ops->Name);
+  return olm_plugin_result(device->ops->GetParameterSizes(device->handle, kernel->value,
+                                                          &parameters->count, &parameters->sizes));
+}
+
 static ol_result_t add_symbol(program_t *program, const char *name, ol_symbol_kind_t kind,
                               symbol_t **out) {
   OLM_ASSERT_HELD(&program->symbol_lock);
@@ -133,6 +146,8 @@ static ol_result_t add_symbol(program_t *program, const char *name, ol_symbol_ki
   symbol->device = device;
   symbol->kind = kind;
   memcpy(symbol->name, name, name_size);
+  if (kind == OL_SYMBOL_KIND_KERNEL)
+    (void)ask_for_parameters(symbol, &symbol->parameters);
   olm_hash_insert(&program->symbols, &symbol->entry, hash_of(name));
   *out = symbol;
   return OL_SUCCESS;
@@ -177,6 +192,27 @@ static ol_result_t check_kernel(const olm_device_t *device, const symbol_t *kern
   return OL_SUCCESS;
 }
 
+ol_result_t olm_kernel_get_parameter_sizes(ol_symbol_handle_t kernel, size_t *count,
+                                           const size_t **sizes) {
+  olm_parameters_t parameters = {0};
+  ol_result_t error = check_kernel(kernel->device, kernel);
+  if (!error)
+    error = ask_for_parameters(kernel, &parameters);
+  if (error)
+    return error;
+  *count = parameters.count;
+  /* Never null, since olLaunchKernel takes both of its arrays or neither. */
+  static const size_t none[1];
+  *sizes = parameters.count > 0 ? parameters.sizes : none;
+  return OL_SUCCESS;
+}
+
+static ol_result_t check_cooperative(const olm_device_t *device) {
+  return device->info.CooperativeLaunch
+             ? OL_SUCCESS
+             : olm_error(OL_ERRC_UNSUPPORTED, "the device has no cooperative launch");
+}
+
 static ol_result_t read_property(const ol_kernel_launch_prop_t *property,
                                  ol_plugin_launch_t *launch) {
   bool packs = property->type == OL_KERNEL_LAUNCH_PROP_TYPE_PACKED_ARGUMENTS;
@@ -214,6 +250,12 @@ ol_result_t olm_kernel_launch(ol_queue_handle_t queue, olm_device_t *device,
   ol_result_t error = check_kernel(device, kernel);
   for (; !error && properties && properties->type != OL_KERNEL_LAUNCH_PROP_TYPE_NONE; properties++)
     error = read_property(properties, &launch);
+  if (!error && launch.Cooperative)
+    error = check_cooperative(device);
+  if (!error)
+    error = olm_launch_check(&launch, kernel->parameters);
+  if (!error && !device->platform->plugin.CreateQueue)
+    error = olm_launch_check_listed(&launch);
   if (error)
     return error;
   return olm_queue_submit(queue, device, (olm_command_t){OLM_COMMAND_LAUNCH, .launch = &launch});
@@ -232,10 +274,10 @@ ol_result_t olm_kernel_max_cooperative_groups(olm_device_t *device, ol_symbol_ha
                                               const ol_kernel_launch_size_args_t *shape,
                                               uint32_t *count) {
   ol_result_t error = check_kernel(device, kernel);
+  if (!error)
+    error = check_cooperative(device);
   if (error)
     return error;
-  if (!device->info.CooperativeLaunch)
-    return olm_error(OL_ERRC_UNSUPPORTED, "the device has no cooperative launch");
   return olm_plugin_result(
       device->ops->GetResidentGroups(device->handle, kernel->value, shape, count));
 }

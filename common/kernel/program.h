@@ -13,6 +13,8 @@ ol_result_t olm_program_get_symbol(ol_program_handle_t program, const char *name
 ol_result_t olm_symbol_get_info(ol_symbol_handle_t symbol, ol_symbol_info_t property,
                                 olm_query_t query);
 
+ol_result_t olm_kernel_get_parameter_sizes(ol_symbol_handle_t kernel, size_t *count,
+                                           const size_t **sizes);
 /* `queue` and `properties` may be null. With a count above 0, both arrays are there. */
 ol_result_t olm_kernel_launch(ol_queue_handle_t queue, olm_device_t *device,
                               ol_symbol_handle_t kernel, const ol_kernel_launch_size_args_t *shape,

@@ -85,7 +85,8 @@ static const char *check_ptx(span_t text, unsigned *target) {
 
 /* ---- Cubins ---- */
 
-#define SHT_CUDA_INFO SHT_LOPROC
+/* Only the bounds that ELF itself defines are checked. What a section means differs from one
+ * release of ptxas to the next, and is the driver's to judge. */
 
 typedef struct cubin {
   span_t file;
@@ -107,103 +108,25 @@ static uint64_t string_table_size(const cubin_t *cubin, uint64_t index) {
   return cubin->file.bytes[table.sh_offset + table.sh_size - 1] == '\0' ? table.sh_size : 0;
 }
 
-static bool symbol_lies_in_its_section(const cubin_t *cubin, const Elf64_Sym *symbol) {
-  Elf64_Shdr home;
-  if (!read_section(cubin, symbol->st_shndx, &home))
-    return symbol->st_shndx >= SHN_LORESERVE;
-  /* Symbols of shared memory may lie beyond their sections, which have no contents. */
-  return home.sh_type != SHT_PROGBITS ||
-         holds((span_t){.size = home.sh_size}, symbol->st_value, symbol->st_size);
-}
-
-static bool symbols_are_sound(const cubin_t *cubin, const Elf64_Shdr *section, span_t content) {
+static bool symbols_are_sound(const cubin_t *cubin, const Elf64_Shdr *section) {
+  span_t content = part_of(cubin->file, section->sh_offset, section->sh_size);
   uint64_t names_size = string_table_size(cubin, section->sh_link);
   Elf64_Sym symbol;
-  if (section->sh_entsize != sizeof symbol)
-    return false;
   for (size_t offset = 0; offset < content.size; offset += sizeof symbol)
-    if (!read_at(content, offset, &symbol, sizeof symbol) || symbol.st_name >= names_size ||
-        !symbol_lies_in_its_section(cubin, &symbol))
-      return false;
-  return true;
-}
-
-static bool relocations_are_sound(const cubin_t *cubin, const Elf64_Shdr *section, span_t content) {
-  size_t entry_size = section->sh_type == SHT_RELA ? sizeof(Elf64_Rela) : sizeof(Elf64_Rel);
-  Elf64_Shdr symbols;
-  Elf64_Shdr target;
-  if (section->sh_entsize != entry_size || content.size % entry_size != 0 ||
-      !read_section(cubin, section->sh_link, &symbols) ||
-      !read_section(cubin, section->sh_info, &target))
-    return false;
-  Elf64_Rel relocation;
-  for (size_t offset = 0; read_at(content, offset, &relocation, sizeof relocation);
-       offset += entry_size)
-    if (relocation.r_offset >= target.sh_size ||
-        ELF64_R_SYM(relocation.r_info) >= symbols.sh_size / sizeof(Elf64_Sym))
-      return false;
-  return true;
-}
-
-/* The attributes of kernels: records of four bytes, some followed by a value of a given size. */
-static bool attributes_are_sound(span_t content) {
-  enum { SIZED_VALUE = 4 };
-  struct {
-    uint8_t format;
-    uint8_t attribute;
-    uint16_t size;
-  } record;
-  size_t offset = 0;
-  while (read_at(content, offset, &record, sizeof record))
-    offset += sizeof record + (record.format == SIZED_VALUE ? record.size : 0);
-  return offset == content.size;
-}
-
-/* The note that names the tools which made the cubin: a version, then offsets of its strings. */
-static bool tool_note_is_sound(span_t content) {
-  enum { TOOL_NOTE = 2000, KNOWN_VERSION = 2 };
-  struct {
-    Elf64_Nhdr header;
-    char owner[12];
-    uint32_t version;
-    uint32_t strings[5];
-  } note;
-  if (!read_at(content, 0, &note, sizeof note) || note.header.n_type != TOOL_NOTE ||
-      note.version != KNOWN_VERSION)
-    return true;
-  for (size_t i = 0; i < sizeof note.strings / sizeof *note.strings; i++)
-    if (!holds(content, sizeof note + note.strings[i], 1))
+    if (!read_at(content, offset, &symbol, sizeof symbol) || symbol.st_name >= names_size)
       return false;
   return true;
 }
 
 static bool section_is_sound(const cubin_t *cubin, const Elf64_Shdr *section) {
-  /* The driver follows the link of these two types whatever their flags say. */
-  bool has_info_link = (section->sh_flags & SHF_INFO_LINK) || section->sh_type == SHT_NOBITS ||
-                       section->sh_type == SHT_CUDA_INFO;
-  if (section->sh_link >= cubin->header.e_shnum ||
-      (has_info_link && section->sh_info >= cubin->header.e_shnum))
+  if (section->sh_link >= cubin->header.e_shnum)
     return false;
   /* NVIDIA has section types of its own for variables that take no room in the file. */
   if (section->sh_type == SHT_NOBITS ||
-      (section->sh_type > SHT_CUDA_INFO && (section->sh_flags & SHF_WRITE)))
+      (section->sh_type > SHT_LOPROC && (section->sh_flags & SHF_WRITE)))
     return true;
-  if (!holds(cubin->file, section->sh_offset, section->sh_size))
-    return false;
-  span_t content = part_of(cubin->file, section->sh_offset, section->sh_size);
-  switch (section->sh_type) {
-  case SHT_SYMTAB:
-    return symbols_are_sound(cubin, section, content);
-  case SHT_REL:
-  case SHT_RELA:
-    return relocations_are_sound(cubin, section, content);
-  case SHT_NOTE:
-    return tool_note_is_sound(content);
-  case SHT_CUDA_INFO:
-    return attributes_are_sound(content);
-  default:
-    return true;
-  }
+  return holds(cubin->file, section->sh_offset, section->sh_size) &&
+         (section->sh_type != SHT_SYMTAB || symbols_are_sound(cubin, section));
 }
 
 static bool segments_are_sound(const cubin_t *cubin) {

@@ -98,25 +98,15 @@ ol_plugin_status_t cuda_get_resident_groups(void *device, void *kernel,
   return cuda_check(result, "cuOccupancyMaxActiveBlocksPerMultiprocessor");
 }
 
-/* The driver reads as many arguments, and as much of each, as the kernel has parameters. */
-static ol_plugin_status_t check_arguments(const ol_plugin_launch_t *launch) {
-  const cuda_kernel_t *kernel = launch->Kernel;
-  if (launch->Packed)
-    return launch->PackedSize >= kernel->packed_size
-               ? OL_ERRC_SUCCESS
-               : cuda_host->Fail(OL_ERRC_INVALID_ARGUMENT,
-                                 "the kernel takes %zu bytes of arguments, not %zu",
-                                 kernel->packed_size, launch->PackedSize);
-  if (launch->NumArgs < kernel->num_parameters)
-    return cuda_host->Fail(OL_ERRC_INVALID_ARGUMENT, "the kernel takes %zu arguments, not %zu",
-                           kernel->num_parameters, launch->NumArgs);
-  for (size_t i = 0; i < kernel->num_parameters; i++) {
-    if (!launch->Args[i])
-      return cuda_host->Fail(OL_ERRC_INVALID_NULL_POINTER, "argument %zu is missing", i);
-    if (launch->ArgSizes[i] < kernel->parameter_sizes[i])
-      return cuda_host->Fail(OL_ERRC_INVALID_ARGUMENT, "argument %zu takes %zu bytes, not %zu", i,
-                             kernel->parameter_sizes[i], launch->ArgSizes[i]);
-  }
+ol_plugin_status_t cuda_get_parameter_sizes(void *device, void *kernel, size_t *count,
+                                            const size_t **sizes) {
+  (void)device;
+  if (!cu.FuncGetParamInfo)
+    return cuda_host->Fail(OL_ERRC_UNSUPPORTED,
+                           "a driver before CUDA 12.4 does not describe a kernel's parameters");
+  const cuda_kernel_t *described = kernel;
+  *count = described->num_parameters;
+  *sizes = described->parameter_sizes;
   return OL_ERRC_SUCCESS;
 }
 
@@ -151,8 +141,10 @@ static CUresult submit_launch(const cuda_device_t *device, CUstream stream, cons
 ol_plugin_status_t cuda_launch(void *device, void *queue, const ol_plugin_launch_t *launch) {
   if (launch->Shape->DynSharedMemory > INT_MAX)
     return cuda_host->Fail(OL_ERRC_INVALID_ARGUMENT, "no GPU has that much shared memory");
-  ol_plugin_status_t status = check_arguments(launch);
-  return status == OL_ERRC_SUCCESS
-             ? cuda_submit(device, queue, submit_launch, launch, "cuLaunchKernel")
-             : status;
+  size_t packed_size = ((const cuda_kernel_t *)launch->Kernel)->packed_size;
+  if (launch->Packed && launch->PackedSize < packed_size)
+    return cuda_host->Fail(OL_ERRC_INVALID_ARGUMENT,
+                           "the kernel takes %zu bytes of arguments, not %zu", packed_size,
+                           launch->PackedSize);
+  return cuda_submit(device, queue, submit_launch, launch, "cuLaunchKernel");
 }

@@ -33,6 +33,8 @@ ol_plugin_status_t cuda_get_best_group_size(void *device, void *kernel, size_t s
 ol_plugin_status_t cuda_get_resident_groups(void *device, void *kernel,
                                             const ol_kernel_launch_size_args_t *shape,
                                             uint32_t *count);
+ol_plugin_status_t cuda_get_parameter_sizes(void *device, void *kernel, size_t *count,
+                                            const size_t **sizes);
 ol_plugin_status_t cuda_launch(void *device, void *queue, const ol_plugin_launch_t *launch);
 
 #endif

@@ -68,6 +68,7 @@ static const ol_plugin_t table = {
     .GetBestGroupSize = cuda_get_best_group_size,
     .GetResidentGroups = cuda_get_resident_groups,
     .Launch = cuda_launch,
+    .GetParameterSizes = cuda_get_parameter_sizes,
 
 #ifdef OLM_CUDA_HAS_NVTX
     .WatchBlock = cuda_watch_block,

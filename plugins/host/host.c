@@ -1,5 +1,7 @@
 #include "host.h"
 
+#include "program.h"
+
 #include <string.h>
 
 const ol_plugin_host_t *olm_host;
@@ -38,6 +40,25 @@ static ol_plugin_status_t copy(void *device, void *queue, const ol_plugin_copy_t
   return OL_ERRC_SUCCESS;
 }
 
+static ol_plugin_status_t load_program(void *device, const void *image, size_t size,
+                                       void **program) {
+  (void)device;
+  return olm_host_load_program(olm_host, image, size, program);
+}
+
+static ol_plugin_status_t get_best_group_size(void *device, void *kernel, size_t shared_bytes,
+                                              size_t *group_size) {
+  (void)device, (void)kernel, (void)shared_bytes;
+  *group_size = 1;
+  return OL_ERRC_SUCCESS;
+}
+
+static ol_plugin_status_t launch(void *device, void *queue, const ol_plugin_launch_t *request) {
+  (void)device, (void)queue;
+  olm_host_run_kernel(request->Kernel, request->Args, request->Shape);
+  return OL_ERRC_SUCCESS;
+}
+
 const ol_plugin_t *olPluginGetTable(void) {
   static const ol_plugin_t table = {
       .Size = sizeof table,
@@ -53,6 +74,14 @@ const ol_plugin_t *olPluginGetTable(void) {
       .Copy = copy,
       .Register = olm_host_lock,
       .Unregister = olm_host_unlock,
+      .IsValidImage = olm_host_is_valid_image,
+      .LoadProgram = load_program,
+      .UnloadProgram = olm_host_unload_program,
+      .GetGlobal = olm_host_get_global,
+      .GetKernel = olm_host_get_kernel,
+      .GetBestGroupSize = get_best_group_size,
+      .GetResidentGroups = olm_host_get_resident_groups,
+      .Launch = launch,
   };
   return &table;
 }

@@ -55,7 +55,7 @@ void sim_note_vain_poll(void) {
 }
 
 void sim_note_call(uint32_t entry) {
-  if (entry == OL_SIM_ENTRY(Copy) || entry == OL_SIM_ENTRY(Fill) ||
+  if (entry == OL_SIM_ENTRY(Copy) || entry == OL_SIM_ENTRY(Fill) || entry == OL_SIM_ENTRY(Launch) ||
       entry == OL_SIM_ENTRY(RecordEvent))
     vain_polls = 0;
   pthread_mutex_lock(&lock);

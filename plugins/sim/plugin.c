@@ -110,7 +110,6 @@ static uint32_t device_flags(const sim_settings *settings) {
   return flags;
 }
 
-/* It runs no kernels; the compute figures are there for clients that refuse a device without. */
 static ol_plugin_status_t get_device(uint32_t index, ol_plugin_device_info_t *info) {
   ol_plugin_status_t status = sim_admit(OL_SIM_ENTRY(GetDevice), &sim.devices[index]);
   if (status)
@@ -131,13 +130,13 @@ static ol_plugin_status_t get_device(uint32_t index, ol_plugin_device_info_t *in
                                  .MaxClockFrequency = 1000,
                                  .MemoryClockRate = 1000,
                                  .AddressBits = 64,
-                                 .MaxWorkGroupSize = 1024,
-                                 .MaxWorkGroupSizePerDimension = {1024, 1024, 64},
+                                 .MaxWorkGroupSize = SIM_MAX_GROUP_SIZE,
+                                 .MaxWorkGroupSizePerDimension = SIM_MAX_GROUP_EXTENT,
                                  .MaxWorkSize = UINT32_MAX,
-                                 .MaxWorkSizePerDimension = {UINT32_MAX, 65535, 65535},
+                                 .MaxWorkSizePerDimension = SIM_MAX_GRID_EXTENT,
                                  .MaxMemAllocSize = sim.settings.max_allocation,
                                  .GlobalMemSize = sim.settings.memory,
-                                 .WorkGroupLocalMemSize = 48 << 10,
+                                 .WorkGroupLocalMemSize = SIM_LOCAL_MEMORY,
                                  .SingleFpConfig = ieee,
                                  .DoubleFpConfig = ieee,
                                  .NativeVectorWidth = {1, 1, 1, 1, 1, 1, 0},
@@ -158,6 +157,7 @@ static void build_table(void) {
                         .Stop = stop,
                         .GetDevice = get_device};
   sim_memory_add_entries(&table);
+  sim_programs_add_entries(&table);
   sim_queues_add_entries(&table);
 }
 

@@ -18,6 +18,10 @@ static ol_plugin_status_t find_stream(void *device, void *native, olm_sim_stream
   return *stream ? OL_ERRC_SUCCESS : sim_report(OLM_SIM_INVALID, "find this stream");
 }
 
+ol_plugin_status_t sim_queue_find_stream(void *device, void *queue, olm_sim_stream **stream) {
+  return find_stream(device, ((sim_queue *)queue)->native, stream);
+}
+
 /* For an entry that a capture does not allow. */
 static ol_plugin_status_t admit_stream(uint32_t entry, void *device, const sim_queue *queue,
                                        olm_sim_stream **stream) {

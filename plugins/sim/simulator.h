@@ -8,6 +8,11 @@
 
 #define SIM_GRANULARITY ((size_t)2 << 20)
 #define SIM_MAX_FILL_PATTERN 4
+#define SIM_MAX_GROUP_SIZE 1024
+#define SIM_MAX_GROUP_EXTENT ((ol_dimensions_t){1024, 1024, 64})
+#define SIM_MAX_GRID_EXTENT ((ol_dimensions_t){UINT32_MAX, 65535, 65535})
+#define SIM_LOCAL_MEMORY (48 << 10)
+#define SIM_MAX_ARGUMENT_SIZE (32 << 10)
 
 typedef struct sim_settings {
   uint64_t devices, memory, max_allocation, misalign;
@@ -99,10 +104,12 @@ void sim_captures_clear(void);
 bool sim_capture_spoil(void *native);
 bool sim_capture_spoil_device(uint32_t device);
 
-/* ---- memory.c and queues.c: the entries ---- */
+/* ---- memory.c, programs.c and queues.c: the entries ---- */
 
 void sim_memory_add_entries(ol_plugin_t *table);
+void sim_programs_add_entries(ol_plugin_t *table);
 void sim_queues_add_entries(ol_plugin_t *table);
+ol_plugin_status_t sim_queue_find_stream(void *device, void *queue, olm_sim_stream **stream);
 
 /* Counts a call that is about to wait for the whole device, if that is busy. */
 void sim_note_device_wait(uint32_t device);

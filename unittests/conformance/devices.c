@@ -85,7 +85,6 @@ static void check_counts(ol_device_handle_t device) {
                                             OL_DEVICE_INFO_MAX_WORK_SIZE,
                                             OL_DEVICE_INFO_NUM_COMPUTE_UNITS,
                                             OL_DEVICE_INFO_MAX_CLOCK_FREQUENCY,
-                                            OL_DEVICE_INFO_MEMORY_CLOCK_RATE,
                                             OL_DEVICE_INFO_ADDRESS_BITS,
                                             OL_DEVICE_INFO_MAX_MEM_ALLOC_SIZE,
                                             OL_DEVICE_INFO_GLOBAL_MEM_SIZE,
@@ -98,6 +97,9 @@ static void check_counts(ol_device_handle_t device) {
                                             OL_DEVICE_INFO_VENDOR_ID};
   for (size_t i = 0; i < COUNT_OF(counts); i++)
     assert_that(number(device, counts[i]) > 0, "property %d is 0", counts[i]);
+  /* Intel's driver gives 0 for integrated GPUs and the Arc A series. */
+  if (backend_of(device) != OL_PLATFORM_BACKEND_LEVEL_ZERO)
+    assert_true(number(device, OL_DEVICE_INFO_MEMORY_CLOCK_RATE) > 0);
 
   static const ol_device_info_t extents[] = {OL_DEVICE_INFO_MAX_WORK_GROUP_SIZE_PER_DIMENSION,
                                              OL_DEVICE_INFO_MAX_WORK_SIZE_PER_DIMENSION};

@@ -18,24 +18,41 @@ find_program(OLMEM_PTXAS ptxas HINTS ${OLMEM_CUDA_INCLUDE_DIR}/../bin
 cmake_path(GET OLMEM_PTXAS PARENT_PATH toolkit_bin)
 find_program(OLMEM_FATBINARY fatbinary HINTS ${toolkit_bin})
 set(images "")
-foreach(name kernels constructors)
-  set(stem ${images_folder}/${name})
-  configure_file(${name}.ptx ${stem}.ptx COPYONLY)
-  if(OLMEM_PTXAS AND OLMEM_FATBINARY)
+
+function(compile_images folder ptxas fatbinary)
+  foreach(name kernels constructors)
+    set(stem ${folder}/${name})
+    configure_file(${name}.ptx ${stem}.ptx COPYONLY)
+    if(NOT ptxas OR NOT fatbinary)
+      continue()
+    endif()
     set(parts --64 --image3=kind=elf,sm=80,file=${stem}.sm_80.cubin
               --image3=kind=elf,sm=90,file=${stem}.sm_90.cubin
               --image3=kind=ptx,sm=75,file=${stem}.ptx)
     set(made ${stem}.sm_80.cubin ${stem}.sm_90.cubin ${stem}.fatbin ${stem}.compressed.fatbin)
     add_custom_command(
       OUTPUT ${made} DEPENDS ${stem}.ptx VERBATIM
-      COMMAND ${OLMEM_PTXAS} -arch sm_80 ${stem}.ptx -o ${stem}.sm_80.cubin
-      COMMAND ${OLMEM_PTXAS} -arch sm_90 ${stem}.ptx -o ${stem}.sm_90.cubin
-      COMMAND ${OLMEM_FATBINARY} ${parts} --compress=false --create=${stem}.fatbin
-      COMMAND ${OLMEM_FATBINARY} ${parts} --compress-all --create=${stem}.compressed.fatbin)
+      COMMAND ${ptxas} -arch sm_80 ${stem}.ptx -o ${stem}.sm_80.cubin
+      COMMAND ${ptxas} -arch sm_90 ${stem}.ptx -o ${stem}.sm_90.cubin
+      COMMAND ${fatbinary} ${parts} --compress=false --create=${stem}.fatbin
+      COMMAND ${fatbinary} ${parts} --compress-all --create=${stem}.compressed.fatbin)
     list(APPEND images ${made})
+  endforeach()
+  set(images ${images} PARENT_SCOPE)
+endfunction()
+
+compile_images(${images_folder} ${OLMEM_PTXAS} ${OLMEM_FATBINARY})
+# scripts/test installs these releases' compilers beside the build trees.
+foreach(release 12.0 12.2)
+  set(bin ${PROJECT_BINARY_DIR}/../cuda_${release}/bin)
+  if(EXISTS ${bin}/ptxas)
+    compile_images(${images_folder}/${release} ${bin}/ptxas ${bin}/fatbinary)
+  else()
+    olmem_skip("the tests of CUDA ${release}'s cubins" "scripts/test setup installs its ptxas")
   endif()
 endforeach()
 add_custom_target(cuda_test_images DEPENDS ${images})
+configure_file(kernels.ptx ${PROJECT_BINARY_DIR}/tests/images/cuda/kernels.ptx COPYONLY)
 
 # Cases that hold on any driver, and cases that make the stand-in fail.
 add_library(cuda_test_rig OBJECT rig.c ${plugin}/driver.c)

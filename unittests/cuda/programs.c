@@ -1,21 +1,11 @@
-/* Programs, symbols and launches through olmem. */
+/* What is particular to CUDA's programs and launches. The conformance suite has the rest. */
 #include "image_file.h"
 #include "rig.h"
 
-#include <string.h>
+#include "support/programs.h"
 
-static const ol_kernel_launch_size_args_t one_thread = {1, {1, 1, 1}, {1, 1, 1}, 0};
-
-/* Shutdown destroys the programs that a case leaves. */
 static ol_program_handle_t load(ol_device_handle_t device, const char *name) {
-  struct image image = read_image(name);
-  bool valid = false;
-  assert_ok(olIsValidBinary(device, image.bytes, image.size, &valid));
-  assert_true(valid);
-  ol_program_handle_t program = NULL;
-  assert_ok(olCreateProgram(device, image.bytes, image.size, &program));
-  memset(image.bytes, 0, image.size);
-  return program;
+  return must_load(device, read_image(name));
 }
 
 static const char *cubin_of(const char *stem) {
@@ -27,50 +17,19 @@ static const char *cubin_of(const char *stem) {
   return name;
 }
 
-static ol_symbol_handle_t find(ol_program_handle_t program, const char *name,
-                               ol_symbol_kind_t kind) {
-  ol_symbol_handle_t symbol = NULL;
-  assert_ok(olGetSymbol(program, name, kind, &symbol));
-  return symbol;
-}
-
 static ol_symbol_handle_t load_kernel(ol_device_handle_t device, const char *name) {
-  return find(load(device, "kernels.ptx"), name, OL_SYMBOL_KIND_KERNEL);
-}
-
-static void *address_of(ol_program_handle_t program, const char *name) {
-  void *address = NULL;
-  assert_ok(olGetSymbolInfo(find(program, name, OL_SYMBOL_KIND_GLOBAL_VARIABLE),
-                            OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS, sizeof address, &address));
-  return address;
-}
-
-static uint64_t value_of(ol_device_handle_t device, ol_program_handle_t program, const char *name) {
-  uint64_t value = 0;
-  read_bytes(device, &value, address_of(program, name), sizeof value);
-  return value;
-}
-
-static void free_block(void *block) {
-  assert_ok(olMemFree(block));
-}
-
-static uint64_t *new_word(ol_device_handle_t device) {
-  uint64_t *word = must_alloc(device, OL_ALLOC_TYPE_HOST, sizeof *word);
-  test_defer(free_block, word);
-  *word = 0;
-  return word;
+  return kernel_of(load(device, "kernels.ptx"), name);
 }
 
 static void run_with_a_global(const struct fixture *f, const char *name) {
   ol_program_handle_t program = load(f->device, name);
   assert_int_equal(value_of(f->device, program, "the_tally"), 7);
   write_bytes(f->device, address_of(program, "the_tally"), &(uint64_t){40}, sizeof(uint64_t));
-  ol_symbol_handle_t kernel = find(program, "bump_tally", OL_SYMBOL_KIND_KERNEL);
+  ol_symbol_handle_t kernel = kernel_of(program, "bump_tally");
   ol_queue_handle_t queue = new_queue(f->device);
-  assert_ok(olLaunchKernel(queue, f->device, kernel, &one_thread, NULL, 0, NULL, NULL));
+  assert_ok(olLaunchKernel(queue, f->device, kernel, &one_work_item, NULL, 0, NULL, NULL));
   assert_ok(olSyncQueue(queue));
-  assert_ok(olLaunchKernel(NULL, f->device, kernel, &one_thread, NULL, 0, NULL, NULL));
+  assert_ok(olLaunchKernel(NULL, f->device, kernel, &one_work_item, NULL, 0, NULL, NULL));
   assert_int_equal(value_of(f->device, program, "the_tally"), 42);
   assert_ok(olDestroyProgram(program));
 }
@@ -81,6 +40,11 @@ DEVICE_TEST(ptx_runs_without_its_nul) {
 
 DEVICE_TEST(a_cubin_runs) {
   run_with_a_global(f, cubin_of("kernels"));
+}
+
+DEVICE_TEST(the_output_of_an_older_toolkit_runs) {
+  run_with_a_global(f, cubin_of("12.2/kernels"));
+  run_with_a_global(f, "12.0/kernels.fatbin");
 }
 
 DEVICE_TEST(a_fatbin_runs) {
@@ -98,7 +62,7 @@ DEVICE_TEST(a_compressed_fatbin_runs) {
 }
 
 static void construct_and_destruct(ol_device_handle_t device, const char *name) {
-  uint64_t *report = new_word(device);
+  uint64_t *report = new_output(device, sizeof(uint64_t));
   ol_program_handle_t program = load(device, name);
   assert_int_equal(value_of(device, program, "the_trail"), 123);
   write_bytes(device, address_of(program, "the_report"), &report, sizeof report);
@@ -134,93 +98,10 @@ DEVICE_TEST(bad_images_are_refused) {
   assert_null(program);
 }
 
-DEVICE_TEST(other_backends_say_that_they_cannot) {
-  struct image image = read_image("kernels.ptx");
-  bool valid = true;
-  assert_ok(olIsValidBinary(f->host, image.bytes, image.size, &valid));
-  assert_false(valid);
-  ol_program_handle_t program = NULL;
-  assert_error(olCreateProgram(f->host, image.bytes, image.size, &program), OL_ERRC_UNIMPLEMENTED);
-}
-
-DEVICE_TEST(symbols_know_their_kind) {
-  ol_program_handle_t program = load(f->device, "kernels.ptx");
-  ol_symbol_handle_t kernel = find(program, "bump_tally", OL_SYMBOL_KIND_KERNEL);
-  ol_symbol_handle_t global = find(program, "the_tally", OL_SYMBOL_KIND_GLOBAL_VARIABLE);
-  assert_ptr_equal(find(program, "bump_tally", OL_SYMBOL_KIND_KERNEL), kernel);
-  ol_symbol_handle_t none = NULL;
-  assert_error(olGetSymbol(program, "absent", OL_SYMBOL_KIND_KERNEL, &none), OL_ERRC_NOT_FOUND);
-  assert_error(olGetSymbol(program, "bump_tally", OL_SYMBOL_KIND_GLOBAL_VARIABLE, &none),
-               OL_ERRC_NOT_FOUND);
-  assert_error(olGetSymbol(program, "the_tally", OL_SYMBOL_KIND_KERNEL, &none), OL_ERRC_NOT_FOUND);
-  assert_error(olGetSymbol(program, "the_tally", OL_SYMBOL_KIND_FORCE_UINT32, &none),
-               OL_ERRC_INVALID_ENUMERATION);
-
-  ol_symbol_kind_t kind = OL_SYMBOL_KIND_KERNEL;
-  size_t size = 0;
-  assert_ok(olGetSymbolInfo(global, OL_SYMBOL_INFO_KIND, sizeof kind, &kind));
-  assert_int_equal(kind, OL_SYMBOL_KIND_GLOBAL_VARIABLE);
-  assert_ok(olGetSymbolInfo(global, OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE, sizeof size, &size));
-  assert_int_equal(size, sizeof(uint64_t));
-  assert_error(olGetSymbolInfoSize(kernel, OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE, &size),
-               OL_ERRC_SYMBOL_KIND);
-  assert_error(olGetSymbolInfoSize(kernel, OL_SYMBOL_INFO_LAST, &size),
-               OL_ERRC_INVALID_ENUMERATION);
-  assert_error(olLaunchKernel(NULL, f->device, global, &one_thread, NULL, 0, NULL, NULL),
-               OL_ERRC_SYMBOL_KIND);
-  assert_error(olLaunchKernel(NULL, f->host, kernel, &one_thread, NULL, 0, NULL, NULL),
-               OL_ERRC_INVALID_DEVICE);
-  assert_error(
-      olLaunchKernel(new_queue(f->host), f->device, kernel, &one_thread, NULL, 0, NULL, NULL),
-      OL_ERRC_INVALID_DEVICE);
-
-  assert_ok(olDestroyProgram(program));
-  assert_error(olDestroyProgram(program), OL_ERRC_INVALID_ARGUMENT);
-}
-
-struct mixed {
-  uint8_t a;
-  uint64_t *sum;
-  uint16_t b;
-  uint32_t c;
-  uint64_t padding;
-};
-
-DEVICE_TEST(arguments_come_listed_or_packed) {
-  ol_symbol_handle_t kernel = load_kernel(f->device, "add_mixed");
-  struct mixed mixed = {.a = 1, .sum = new_word(f->device), .b = 300, .c = 70000};
-  void *arguments[] = {&mixed.a, &mixed.sum, &mixed.b, &mixed.c};
-  size_t sizes[] = {sizeof mixed.a, sizeof mixed.sum, sizeof mixed.b, sizeof mixed.c};
-  assert_ok(olLaunchKernel(NULL, f->device, kernel, &one_thread, NULL, 4, arguments, sizes));
-  assert_int_equal(*mixed.sum, 70301);
-
-  mixed.a = 2;
-  ol_packed_arguments_t packed = {&mixed, sizeof mixed};
-  ol_kernel_launch_prop_t properties[] = {{OL_KERNEL_LAUNCH_PROP_TYPE_PACKED_ARGUMENTS, &packed},
-                                          OL_KERNEL_LAUNCH_PROP_END};
-  open_driver();
-  if (!cu.FuncGetParamInfo)
-    skip_because("a driver before CUDA 12.4 does not describe parameters");
-  assert_ok(olLaunchKernel(NULL, f->device, kernel, &one_thread, properties, 0, NULL, NULL));
-  assert_int_equal(*mixed.sum, 70302);
-
-  packed.Size = offsetof(struct mixed, c);
-  assert_error(olLaunchKernel(NULL, f->device, kernel, &one_thread, properties, 0, NULL, NULL),
-               OL_ERRC_INVALID_ARGUMENT);
-  assert_error(olLaunchKernel(NULL, f->device, kernel, &one_thread, NULL, 3, arguments, sizes),
-               OL_ERRC_INVALID_ARGUMENT);
-  sizes[1] = 4;
-  assert_error(olLaunchKernel(NULL, f->device, kernel, &one_thread, NULL, 4, arguments, sizes),
-               OL_ERRC_INVALID_ARGUMENT);
-  properties[0].type = OL_KERNEL_LAUNCH_PROP_TYPE_LAST;
-  assert_error(olLaunchKernel(NULL, f->device, kernel, &one_thread, properties, 0, NULL, NULL),
-               OL_ERRC_INVALID_ENUMERATION);
-}
-
 DEVICE_TEST(all_of_the_shared_memory_can_be_had) {
   ol_symbol_handle_t kernel = load_kernel(f->device, "measure_shared");
-  uint64_t *size = new_word(f->device);
-  ol_kernel_launch_size_args_t shape = one_thread;
+  uint64_t *size = new_output(f->device, sizeof(uint64_t));
+  ol_kernel_launch_size_args_t shape = one_work_item;
   size_t amounts[] = {256, 64 * KIB, KIB, 10 * MIB, 4 * GIB + 256};
   for (size_t i = 0; i < COUNT_OF(amounts); i++) {
     shape.DynSharedMemory = amounts[i];
@@ -252,13 +133,13 @@ DEVICE_TEST(a_cooperative_launch_takes_what_fits_at_once) {
 /* The queue is private and was idle, so only the launch can tell olmem that it is busy. */
 DEVICE_TEST(a_launch_counts_as_work) {
   ol_program_handle_t program = load(f->device, "kernels.ptx");
-  ol_symbol_handle_t kernel = find(program, "spin_until", OL_SYMBOL_KIND_KERNEL);
+  ol_symbol_handle_t kernel = kernel_of(program, "spin_until");
   ol_queue_handle_t queue = new_queue(f->device);
-  uint64_t *flag = new_word(f->device);
+  uint64_t *flag = new_output(f->device, sizeof(uint64_t));
   void *block = must_alloc(f->device, OL_ALLOC_TYPE_DEVICE, KIB);
   assert_ok(olSyncQueue(queue));
   uint64_t nanoseconds = 500000000;
-  assert_ok(olLaunchKernel(queue, f->device, kernel, &one_thread, NULL, 2,
+  assert_ok(olLaunchKernel(queue, f->device, kernel, &one_work_item, NULL, 2,
                            (void *[]){&flag, &nanoseconds}, (size_t[]){8, 8}));
   assert_ok(olMemFree(block));
   void *next = must_alloc(f->device, OL_ALLOC_TYPE_DEVICE, KIB);

@@ -1,5 +1,7 @@
-olmem_add_test_program(faults SOURCES refusals.c scenes.c stage.c sweep.c ../sim/simulator.c
+olmem_add_test_program(faults SOURCES program_scene.c refusals.c scenes.c stage.c sweep.c
+                                      ../sim/simulator.c
                        LIBRARIES olmem_core olmem_api)
+add_dependencies(faults host_image_kernels)
 
 olmem_add_test(faults_lifetime SOURCES lifetime.c stage.c ../sim/simulator.c
                LIBRARIES olmem_core olmem_api LABELS faults)

@@ -1,4 +1,4 @@
-/* The simulated device runs no programs, so their host allocations are swept on CUDA's stand-in. */
+/* The library's allocations fail around CUDA's programs, which must then be unloaded again. */
 #include "cuda/image_file.h"
 #include "faults/host.h"
 #include "support/fixture.h"

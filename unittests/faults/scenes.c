@@ -216,5 +216,6 @@ const struct scene scenes[] = {
     SCENE(copy_and_fill),
     SCENE(use_pageable_memory),
     SCENE(end_threads),
+    SCENE(launch_kernels),
 };
 const size_t scene_count = COUNT_OF(scenes);

@@ -73,6 +73,24 @@ END
   run_tour build/tour
 }
 
+in_llvms_place() {
+  if ! command -v llvm-config-14 >/dev/null; then
+    echo "Skipped: OffloadPrint.hpp needs LLVM's Support library (llvm-14-dev)"
+    exit 77
+  fi
+  local llvm=$PREFIX/lib/olmem flags
+  read -ra flags <<<"$sanitize $(llvm-config-14 --ldflags --libs support | xargs)"
+  c++ -std=c++17 -Wall -Wextra -Werror "$checkout/unittests/install/llvm_client.cpp" -o client \
+    -I "$llvm/include/offload" -L "$llvm/lib" -Wl,-rpath,"$llvm/lib" -lLLVMOffload \
+    -isystem "$(llvm-config-14 --includedir)" "${flags[@]}"
+  readelf -d client | grep 'NEEDED.*libLLVMOffload.so.23.1' || fail "it is not bound to LLVM's name"
+  ./client | tail -n 3 | diff - <(
+    echo 'OL_DEVICE_TYPE_GPU (struct ol_dimensions_t){.x = 1024, .y = 1024, .z = 64}'
+    echo 'OL_DEVICE_TYPE_HOST (struct ol_dimensions_t){.x = 1, .y = 1, .z = 1}'
+    echo 'OL_SUCCESS OL_ERRC_INVALID_NULL_POINTER unknown enumerator'
+  )
+}
+
 api_example_runs() {
   example_from api.md c >example.c
   compile example.c -o example

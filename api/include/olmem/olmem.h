@@ -80,6 +80,11 @@ OL_FUNCTION(olIteratePlugins, ol_plugin_iterate_cb_t Callback, void *UserData);
 
 /* Kernels */
 
+/* The size of each of the kernel's parameters, in an array that lives as long as its program. A
+ * size of 0 marks local memory, whose argument is null and has the size that is wanted. */
+OL_FUNCTION(olGetKernelParameterSizes, ol_symbol_handle_t Kernel, size_t *Count,
+            const size_t **Sizes);
+
 /* A launch property that gives the arguments as one buffer, laid out as the kernel expects, in
  * place of olLaunchKernel's arrays. Its data is an ol_packed_arguments_t *. */
 #define OL_KERNEL_LAUNCH_PROP_TYPE_PACKED_ARGUMENTS ((ol_kernel_launch_prop_type_t)0x4f4c0001)

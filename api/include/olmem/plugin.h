@@ -212,11 +212,11 @@ typedef struct ol_plugin_t {
   /* Optional: whether recording on, querying or waiting for the queue would disturb a capture. */
   bool (*IsCapturing)(void *Device, void *Queue);
 
-  /* Optional group, with the queue group: programs. Only the plugin knows its image formats and its
-   * kernels' parameters, so here it is the plugin that checks them. An image is valid during the
-   * call only. Loading runs its constructors. Unloading comes once the queues are idle, runs its
-   * destructors, and ends the life of the program and its kernels even if it fails. A name that is
-   * not there gives OL_ERRC_NOT_FOUND. Launch takes a null Queue as Copy does. */
+  /* Optional group: programs. The plugin checks images, and a launch against the device's limits.
+   * An image is valid during the call only. Loading runs its constructors. Unloading comes once the
+   * queues are idle, runs its destructors, and ends the life of the program and its kernels even if
+   * it fails. A name that is not there gives OL_ERRC_NOT_FOUND. Launch takes a null Queue as Copy
+   * does, and no dimension is 0. Without the queue group its arguments are never packed or null. */
   bool (*IsValidImage)(void *Device, const void *Image, size_t Size);
   ol_plugin_status_t (*LoadProgram)(void *Device, const void *Image, size_t Size, void **Program);
   ol_plugin_status_t (*UnloadProgram)(void *Device, void *Program);
@@ -254,6 +254,11 @@ typedef struct ol_plugin_t {
    * and the program may now end its context. The plugin lets go of what it keeps there, and starts
    * afresh at the next call on the device. */
   void (*ResetDevice)(void *Device);
+
+  /* Optional, with programs: as olGetKernelParameterSizes, or OL_ERRC_UNSUPPORTED if the image does
+   * not say. If it succeeds, olmem holds listed arguments against it before each Launch. */
+  ol_plugin_status_t (*GetParameterSizes)(void *Device, void *Kernel, size_t *Count,
+                                          const size_t **Sizes);
 } ol_plugin_t;
 
 /* The one symbol that a plugin must export. The table lives as long as the module. */

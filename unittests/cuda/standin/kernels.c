@@ -73,6 +73,12 @@ static olm_sim_status measure_shared(CUcontext context, void *data) {
   return store(launch->arguments[0], launch->shared_bytes);
 }
 
+static olm_sim_status report_shape(CUcontext context, void *data) {
+  (void)context;
+  const launch_t *launch = data;
+  return status_of(move(pointer_of(launch->arguments[0]), launch->shape, sizeof launch->shape));
+}
+
 static olm_sim_status bump_tally(CUcontext context, void *data) {
   (void)context;
   CUdeviceptr tally = module_global(((launch_t *)data)->module, "the_tally");
@@ -109,6 +115,7 @@ const kernel_t kernels[] = {
     {"check_words", check_words, {8, 8, 4, 8}},
     {"add_mixed", add_mixed, {1, 8, 2, 4}},
     {"measure_shared", measure_shared, {8}},
+    {"report_shape", report_shape, {8}},
     {"bump_tally", bump_tally, {0}},
     {"nvptx$device$init", construct, {0}},
     {"nvptx$device$fini", destruct, {0}},

@@ -206,7 +206,10 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
     if (config->attrs[i].value.cooperative && blocks > resident)
       return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
   }
-  launch_t launch = {.module = f->module, .shared_bytes = config->sharedMemBytes};
+  launch_t launch = {.module = f->module,
+                     .shared_bytes = config->sharedMemBytes,
+                     .shape = {config->gridDimX, config->gridDimY, config->gridDimZ,
+                               config->blockDimX, config->blockDimY, config->blockDimZ}};
   TRY(read_arguments(f->kernel, kernelParams, extra, &launch));
   return stream_submit(config->hStream, f->kernel->run, &launch, sizeof launch, false);
 }

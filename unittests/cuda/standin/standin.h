@@ -135,6 +135,7 @@ typedef struct launch {
   CUmodule module;
   uint64_t arguments[MAX_PARAMETERS];
   uint32_t shared_bytes;
+  uint32_t shape[6]; /* the grid, then the block */
 } launch_t;
 
 typedef struct kernel {
