@@ -18,10 +18,15 @@ typedef struct group {
   }
 
 static const group_t optional_groups[] = {
-    GROUP(Register, Unregister, "pinning"),   GROUP(ReserveAddresses, Unmap, "virtual memory"),
-    GROUP(CreateQueue, ReleaseHold, "queue"), GROUP(WrapStream, GetStreamId, "native stream"),
-    GROUP(IsValidImage, Launch, "program"),   GROUP(WatchBlock, UnwatchBlock, "sanitizer"),
+    GROUP(Register, Unregister, "pinning"),
+    GROUP(ReserveAddresses, Unmap, "virtual memory"),
+    GROUP(CreateQueue, ReleaseHold, "queue"),
+    GROUP(WrapStream, GetStreamId, "native stream"),
+    GROUP(IsValidImage, Launch, "program"),
+    GROUP(WatchBlock, UnwatchBlock, "sanitizer"),
     GROUP(GetCapture, WatchGraph, "graph"),
+    GROUP(ExportAllocation, CloseAllocation, "allocation sharing"),
+    GROUP(ExportChunk, ImportChunk, "chunk sharing"),
 };
 
 static bool is_partial(const ol_plugin_t *table, const group_t *group) {

@@ -4,5 +4,5 @@ if(NOT HSA_INCLUDE_DIR)
   return()
 endif()
 
-olmem_add_plugin(amdgpu SOURCES copy.c devices.c fill.c memory.c plugin.c pointers.c runtime.c
+olmem_add_plugin(amdgpu SOURCES copy.c devices.c fill.c ipc.c memory.c plugin.c pointers.c runtime.c
                  INCLUDES ${HSA_INCLUDE_DIR})

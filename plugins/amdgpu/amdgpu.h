@@ -38,6 +38,13 @@ ol_plugin_status_t olm_amdgpu_prefetch(void *device, void *queue, const void *ad
 ol_plugin_status_t olm_amdgpu_register(void *device, void *address, size_t size, void **pinned);
 ol_plugin_status_t olm_amdgpu_unregister(void *device, void *address, size_t size);
 
+/* ipc.c */
+ol_plugin_status_t olm_amdgpu_export_allocation(void *device, void *address, size_t size,
+                                                ol_plugin_export_t *export);
+ol_plugin_status_t olm_amdgpu_import_allocation(void *device, const ol_plugin_export_t *export,
+                                                size_t size, void **address);
+ol_plugin_status_t olm_amdgpu_close_allocation(void *device, void *address, size_t size);
+
 /* pointers.c */
 /* Fails unless the GPU can reach the range. Replaces a host address with its alias, if it has one.
  */

@@ -39,6 +39,9 @@ const ol_plugin_t *olPluginGetTable(void) {
       .Register = olm_amdgpu_register,
       .Unregister = olm_amdgpu_unregister,
       .IsPinned = olm_amdgpu_is_pinned,
+      .ExportAllocation = olm_amdgpu_export_allocation,
+      .ImportAllocation = olm_amdgpu_import_allocation,
+      .CloseAllocation = olm_amdgpu_close_allocation,
   };
   return &table;
 }

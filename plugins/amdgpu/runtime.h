@@ -20,6 +20,9 @@
   X(amd_agent_iterate_memory_pools)                                                                \
   X(amd_agent_memory_pool_get_info)                                                                \
   X(amd_agents_allow_access)                                                                       \
+  X(amd_ipc_memory_attach)                                                                         \
+  X(amd_ipc_memory_create)                                                                         \
+  X(amd_ipc_memory_detach)                                                                         \
   X(amd_memory_async_copy)                                                                         \
   X(amd_memory_fill)                                                                               \
   X(amd_memory_lock_to_pool)                                                                       \

@@ -45,6 +45,11 @@
   X(MemMap, "", 10020)                                                                             \
   X(MemUnmap, "", 10020)                                                                           \
   X(MemSetAccess, "", 10020)                                                                       \
+  X(MemExportToShareableHandle, "", 10020)                                                         \
+  X(MemImportFromShareableHandle, "", 10020)                                                       \
+  X(IpcGetMemHandle, "", 4010)                                                                     \
+  X(IpcOpenMemHandle, "_v2", 11000)                                                                \
+  X(IpcCloseMemHandle, "", 4010)                                                                   \
   X(MemcpyAsync, "", 4000)                                                                         \
   X(Memcpy2DAsync, "_v2", 3020)                                                                    \
   X(MemcpyPeerAsync, "", 4000)                                                                     \

@@ -2,6 +2,7 @@
 #include "device.h"
 #include "graph.h"
 #include "host_gate.h"
+#include "ipc.h"
 #include "memory.h"
 #include "program.h"
 #include "queue.h"
@@ -38,6 +39,12 @@ static const ol_plugin_t table = {
     .DestroyChunk = cuda_destroy_chunk,
     .Map = cuda_map,
     .Unmap = cuda_unmap,
+
+    .ExportAllocation = cuda_export_allocation,
+    .ImportAllocation = cuda_import_allocation,
+    .CloseAllocation = cuda_close_allocation,
+    .ExportChunk = cuda_export_chunk,
+    .ImportChunk = cuda_import_chunk,
 
     .CreateQueue = cuda_create_queue,
     .DestroyQueue = cuda_destroy_queue,

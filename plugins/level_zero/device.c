@@ -59,6 +59,14 @@ static ol_plugin_status_t choose_managed_kind(olm_ze_device_t *device, bool alon
   return status;
 }
 
+static bool shares_dma_bufs(ze_device_handle_t handle) {
+  ze_device_external_memory_properties_t types = {
+      .stype = ZE_STRUCTURE_TYPE_DEVICE_EXTERNAL_MEMORY_PROPERTIES};
+  return olm_ze.zeDeviceGetExternalMemoryProperties(handle, &types) == ZE_RESULT_SUCCESS &&
+         (types.memoryAllocationExportTypes & types.memoryAllocationImportTypes &
+          ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF);
+}
+
 ol_plugin_status_t olm_ze_devices_find(uint32_t *count) {
   ze_device_handle_t handles[MAX_DEVICES] = {0};
   uint32_t found = 0;
@@ -68,7 +76,8 @@ ol_plugin_status_t olm_ze_devices_find(uint32_t *count) {
   device_count = 0;
   for (uint32_t i = 0; !status && i < found; i++) {
     olm_ze_device_t *device = &devices[device_count];
-    *device = (olm_ze_device_t){.handle = handles[i]};
+    *device =
+        (olm_ze_device_t){.handle = handles[i], .shares_dma_bufs = shares_dma_bufs(handles[i])};
     status = read_properties(device);
     if (!status)
       status = choose_group(device);

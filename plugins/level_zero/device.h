@@ -20,6 +20,7 @@ typedef struct olm_ze_device {
   atomic_uint next_engine; /* relaxed */
   /* Whether managed memory is the driver's shared kind. Otherwise it is pinned host memory. */
   bool migrates;
+  bool shares_dma_bufs;
 } olm_ze_device_t;
 
 ol_plugin_status_t olm_ze_devices_find(uint32_t *count);

@@ -20,6 +20,7 @@
   X(zeDeviceGetCommandQueueGroupProperties)                                                        \
   X(zeDeviceGetMemoryProperties)                                                                   \
   X(zeDeviceGetMemoryAccessProperties)                                                             \
+  X(zeDeviceGetExternalMemoryProperties)                                                           \
   X(zeDeviceCanAccessPeer)                                                                         \
   X(zeContextCreate)                                                                               \
   X(zeContextDestroy)                                                                              \
@@ -28,6 +29,7 @@
   X(zeMemAllocHost)                                                                                \
   X(zeMemAllocShared)                                                                              \
   X(zeMemFree)                                                                                     \
+  X(zeMemGetAddressRange)                                                                          \
   X(zeMemGetAllocProperties)                                                                       \
   X(zeCommandListCreateImmediate)                                                                  \
   X(zeCommandListDestroy)                                                                          \

@@ -12,6 +12,12 @@ static ze_result_t allocate(const olm_ze_device_t *device, ol_alloc_type_t type,
                                           .pNext = limits};
   ze_host_mem_alloc_desc_t on_host = {.stype = ZE_STRUCTURE_TYPE_HOST_MEM_ALLOC_DESC,
                                       .pNext = limits};
+  ze_external_memory_export_desc_t exportable = {.stype =
+                                                     ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_EXPORT_DESC,
+                                                 .pNext = limits,
+                                                 .flags = ZE_EXTERNAL_MEMORY_TYPE_FLAG_DMA_BUF};
+  if (type == OL_ALLOC_TYPE_DEVICE && device->shares_dma_bufs)
+    on_device.pNext = &exportable;
   if (type == OL_ALLOC_TYPE_DEVICE)
     return olm_ze.zeMemAllocDevice(olm_ze.context, &on_device, size, alignment, device->handle,
                                    address);

@@ -1,4 +1,5 @@
 /* The plugin table for Level Zero, in terms of the commands and queues beside it. */
+#include "ipc.h"
 #include "memory.h"
 #include "queue.h"
 
@@ -251,6 +252,9 @@ const ol_plugin_t *olPluginGetTable(void) {
       .Register = olm_ze_memory_register,
       .Unregister = olm_ze_memory_unregister,
       .IsPinned = olm_ze_memory_is_pinned,
+      .ExportAllocation = olm_ze_export_allocation,
+      .ImportAllocation = olm_ze_import_allocation,
+      .CloseAllocation = olm_ze_close_allocation,
       .CreateQueue = create_queue,
       .DestroyQueue = destroy_queue,
       .SyncQueue = sync_queue,

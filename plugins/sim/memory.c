@@ -34,8 +34,8 @@ static ol_plugin_status_t give_back(olm_sim_kind kind, void *address, size_t siz
 }
 
 /* As with cuMemFree in relaxed mode, a capture is left alone. */
-static ol_plugin_status_t wait_and_give_back(uint32_t entry, void *device, olm_sim_kind kind,
-                                             void *address, size_t size) {
+ol_plugin_status_t sim_wait_and_give_back(uint32_t entry, void *device, olm_sim_kind kind,
+                                          void *address, size_t size) {
   ol_plugin_status_t status = sim_admit_cleanup(entry, device);
   if (status)
     return status;
@@ -45,7 +45,7 @@ static ol_plugin_status_t wait_and_give_back(uint32_t entry, void *device, olm_s
 }
 
 static ol_plugin_status_t release(void *device, ol_alloc_type_t type, void *address, size_t size) {
-  return wait_and_give_back(OL_SIM_ENTRY(Release), device, kind_of(type), address, size);
+  return sim_wait_and_give_back(OL_SIM_ENTRY(Release), device, kind_of(type), address, size);
 }
 
 static ol_plugin_status_t pin(void *device, void *address, size_t size, void **pinned) {
@@ -59,7 +59,8 @@ static ol_plugin_status_t pin(void *device, void *address, size_t size, void **p
 }
 
 static ol_plugin_status_t unpin(void *device, void *address, size_t size) {
-  return wait_and_give_back(OL_SIM_ENTRY(Unregister), device, OLM_SIM_REGISTERED, address, size);
+  return sim_wait_and_give_back(OL_SIM_ENTRY(Unregister), device, OLM_SIM_REGISTERED, address,
+                                size);
 }
 
 static bool is_pinned(void *device, const void *address) {

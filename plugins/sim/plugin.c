@@ -158,6 +158,7 @@ static void build_table(void) {
                         .GetDevice = get_device};
   sim_memory_add_entries(&table);
   sim_programs_add_entries(&table);
+  sim_ipc_add_entries(&table);
   sim_queues_add_entries(&table);
 }
 

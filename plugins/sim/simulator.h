@@ -108,10 +108,15 @@ bool sim_capture_spoil_device(uint32_t device);
 
 void sim_memory_add_entries(ol_plugin_t *table);
 void sim_programs_add_entries(ol_plugin_t *table);
+void sim_ipc_add_entries(ol_plugin_t *table);
 void sim_queues_add_entries(ol_plugin_t *table);
 ol_plugin_status_t sim_queue_find_stream(void *device, void *queue, olm_sim_stream **stream);
 
 /* Counts a call that is about to wait for the whole device, if that is busy. */
 void sim_note_device_wait(uint32_t device);
+
+/* The whole of an entry that waits for the device and then gives a range back. */
+ol_plugin_status_t sim_wait_and_give_back(uint32_t entry, void *device, olm_sim_kind kind,
+                                          void *address, size_t size);
 
 #endif

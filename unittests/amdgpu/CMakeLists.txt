@@ -17,7 +17,7 @@ endif()
 olmem_add_test_library(fake_kfd SHARED amdgpu kfd/aql.c kfd/dma.c kfd/events.c kfd/inert.c
                        kfd/memory.c kfd/queues.c kfd/topology.c)
 target_include_directories(fake_kfd SYSTEM PRIVATE ${HSAKMT_INCLUDE_DIR} PUBLIC ${HSA_INCLUDE_DIR})
-target_link_libraries(fake_kfd PRIVATE Threads::Threads)
+target_link_libraries(fake_kfd PRIVATE olmem_sim_engine)
 olmem_export(fake_kfd kfd/exports.map)
 set_target_properties(fake_kfd PROPERTIES OUTPUT_NAME hsakmt SOVERSION 1 C_VISIBILITY_PRESET default)
 

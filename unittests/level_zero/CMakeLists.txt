@@ -5,7 +5,7 @@ if(NOT TARGET olmem_plugin_level_zero OR NOT LEVEL_ZERO_LOADER)
 endif()
 
 olmem_add_test_library(soft_ze SHARED level_zero driver/device.c driver/empty_tables.c driver/event.c
-                       driver/list.c driver/memory.c driver/state.c)
+                       driver/ipc.c driver/list.c driver/memory.c driver/state.c)
 target_include_directories(soft_ze SYSTEM PUBLIC ${LEVEL_ZERO_INCLUDE_DIR})
 target_link_libraries(soft_ze PRIVATE olmem_sim_engine)
 # C23 lets the many parameters that a driver ignores go unnamed. The loader may unload a driver

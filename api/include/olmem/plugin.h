@@ -134,6 +134,15 @@ typedef struct ol_plugin_launch_t {
 
 typedef void (*ol_plugin_gone_cb_t)(void *UserData);
 
+#define OL_PLUGIN_EXPORT_SIZE 64
+
+/* What another process needs in order to map an allocation. olmem carries it there. */
+typedef struct ol_plugin_export_t {
+  size_t Size;
+  int Descriptor; /* a file descriptor, which olmem closes; it presets -1 for none */
+  uint8_t Data[OL_PLUGIN_EXPORT_SIZE];
+} ol_plugin_export_t;
+
 /* Entries marked optional may be null; those of one group are all set or all null. */
 typedef struct ol_plugin_t {
   uint32_t Size;
@@ -259,6 +268,20 @@ typedef struct ol_plugin_t {
    * not say. If it succeeds, olmem holds listed arguments against it before each Launch. */
   ol_plugin_status_t (*GetParameterSizes)(void *Device, void *Kernel, size_t *Count,
                                           const size_t **Sizes);
+
+  /* Optional group: sharing device memory with other processes. ExportAllocation gets the Address
+   * and Size of an Allocate, once for each import, and nothing undoes it. ImportAllocation runs in
+   * the other process, for any of the plugin's devices, and grants access as Allocate does. Each of
+   * its successes gets one CloseAllocation, which may wait as Release does. */
+  ol_plugin_status_t (*ExportAllocation)(void *Device, void *Address, size_t Size,
+                                         ol_plugin_export_t *Export);
+  ol_plugin_status_t (*ImportAllocation)(void *Device, const ol_plugin_export_t *Export,
+                                         size_t Size, void **Address);
+  ol_plugin_status_t (*CloseAllocation)(void *Device, void *Address, size_t Size);
+  /* Optional group, with virtual memory: the same for chunks. olmem closes the file descriptor in
+   * both processes. It maps and destroys an imported chunk like any other. */
+  ol_plugin_status_t (*ExportChunk)(void *Device, uint64_t Chunk, int *Descriptor);
+  ol_plugin_status_t (*ImportChunk)(void *Device, int Descriptor, uint64_t *Chunk);
 } ol_plugin_t;
 
 /* The one symbol that a plugin must export. The table lives as long as the module. */

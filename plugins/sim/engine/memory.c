@@ -1,10 +1,13 @@
 /* The address space: which storage lies behind which address. Static functions expect the
  * memory lock to be held. */
 #include "machine.h"
+#include "shared_pages.h"
 
+#include <sched.h>
 #include <search.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define NULL_PAGE_BYTES 4096
 
@@ -20,7 +23,8 @@ typedef struct olm_sim_storage {
   span id; /* one number, as a key in the tree of chunks */
   uint32_t device;
   size_t size;
-  bool on_device;
+  bool on_device;       /* it counts against the capacity */
+  int file;             /* -1 until it is exported */
   unsigned char *pages; /* on a device, null until first touched */
   uint32_t owners;      /* ranges, and a chunk's handle */
   uint32_t views;
@@ -78,6 +82,7 @@ static storage *storage_create(olm_sim_machine *machine, uint32_t device, size_t
                     .device = device,
                     .size = size,
                     .on_device = on_device,
+                    .file = -1,
                     .owners = 1};
   if (on_device) {
     memory->used_bytes[device] += size;
@@ -91,6 +96,8 @@ static void storage_free_if_unused(storage *self) {
     return;
   if (self->pages)
     munmap(self->pages, self->size);
+  if (self->file >= 0)
+    close(self->file);
   free(self);
 }
 
@@ -291,21 +298,26 @@ uint64_t olm_sim_device_used_bytes(olm_sim_machine *machine, uint32_t device) {
 
 /* ---- Chunks ---- */
 
+/* Takes over the storage, which may be null. */
+static olm_sim_status chunk_add(olm_sim_memory *memory, storage *created, uint64_t *chunk) {
+  if (!created)
+    return OLM_SIM_NO_MEMORY;
+  if (!tsearch(created, &memory->chunks, span_compare)) {
+    storage_disown(memory, created);
+    return OLM_SIM_NO_MEMORY;
+  }
+  memory->census.chunks++;
+  *chunk = created->id.start;
+  return OLM_SIM_OK;
+}
+
 olm_sim_status olm_sim_chunk_create(olm_sim_machine *machine, uint32_t device, size_t size,
                                     uint64_t *chunk) {
   if (size == 0 || size % machine->config.granularity != 0)
     return OLM_SIM_INVALID;
   olm_sim_memory *memory = &machine->memory;
-  olm_sim_status status = OLM_SIM_NO_MEMORY;
   pthread_mutex_lock(&memory->lock);
-  storage *created = storage_create(machine, device, size, true);
-  if (created && tsearch(created, &memory->chunks, span_compare)) {
-    memory->census.chunks++;
-    *chunk = created->id.start;
-    status = OLM_SIM_OK;
-  } else if (created) {
-    storage_disown(memory, created);
-  }
+  olm_sim_status status = chunk_add(memory, storage_create(machine, device, size, true), chunk);
   pthread_mutex_unlock(&memory->lock);
   return status;
 }
@@ -364,6 +376,85 @@ olm_sim_status olm_sim_chunk_unmap(olm_sim_machine *machine, void *address, size
     range_remove(&machine->memory, found);
   pthread_mutex_unlock(&machine->memory.lock);
   return valid ? OLM_SIM_OK : OLM_SIM_INVALID;
+}
+
+/* ---- Other processes ---- */
+
+/* `pages` is the part to share, or null for all. It lets go of the lock while views are open. */
+static olm_sim_status storage_export(olm_sim_memory *memory, storage *self, void *pages,
+                                     size_t size, int *file) {
+  while (self->file < 0 && self->views > 0) {
+    pthread_mutex_unlock(&memory->lock);
+    sched_yield();
+    pthread_mutex_lock(&memory->lock);
+  }
+  if (self->file < 0 && storage_back(self))
+    self->file = olm_sim_pages_share(pages ? pages : self->pages, size);
+  *file = self->file;
+  return self->file < 0 ? OLM_SIM_NO_MEMORY : OLM_SIM_OK;
+}
+
+olm_sim_status olm_sim_memory_export(olm_sim_machine *machine, const void *address, int *file) {
+  olm_sim_memory *memory = &machine->memory;
+  olm_sim_status status = OLM_SIM_INVALID;
+  pthread_mutex_lock(&memory->lock);
+  const range *found = tree_find(&memory->ranges, (uintptr_t)address, 1);
+  if (found && found->kind == OLM_SIM_DEVICE && found->addresses.start == (uintptr_t)address &&
+      found->storage->on_device)
+    status = storage_export(memory, found->storage,
+                            machine->config.real_addresses ? (void *)address : NULL,
+                            found->addresses.size, file);
+  pthread_mutex_unlock(&memory->lock);
+  return status;
+}
+
+olm_sim_status olm_sim_chunk_export(olm_sim_machine *machine, uint64_t chunk, int *file) {
+  olm_sim_memory *memory = &machine->memory;
+  olm_sim_status status = OLM_SIM_INVALID;
+  pthread_mutex_lock(&memory->lock);
+  storage *found = tree_find(&memory->chunks, chunk, 1);
+  if (found && found->on_device)
+    status = storage_export(memory, found, NULL, found->size, file);
+  pthread_mutex_unlock(&memory->lock);
+  return status;
+}
+
+static storage *storage_import(olm_sim_machine *machine, uint32_t device, int file) {
+  storage *self = storage_create(machine, device, 0, false);
+  if (self)
+    self->pages = olm_sim_pages_map(file, &self->size);
+  if (!self || self->pages)
+    return self;
+  storage_disown(&machine->memory, self);
+  return NULL;
+}
+
+olm_sim_status olm_sim_memory_import(olm_sim_machine *machine, uint32_t device, int file,
+                                     void **address) {
+  olm_sim_memory *memory = &machine->memory;
+  olm_sim_status status = OLM_SIM_NO_MEMORY;
+  pthread_mutex_lock(&memory->lock);
+  storage *backing = storage_import(machine, device, file);
+  if (backing) {
+    uintptr_t start = machine->config.real_addresses
+                          ? (uintptr_t)backing->pages
+                          : addresses_pick(machine, backing->size, machine->config.granularity, 0);
+    if (start)
+      status = range_add(memory, (range){{start, backing->size}, OLM_SIM_DEVICE, device, backing});
+    if (status == OLM_SIM_OK)
+      *address = (void *)start;
+    storage_disown(memory, backing);
+  }
+  pthread_mutex_unlock(&memory->lock);
+  return status;
+}
+
+olm_sim_status olm_sim_chunk_import(olm_sim_machine *machine, uint32_t device, int file,
+                                    uint64_t *chunk) {
+  pthread_mutex_lock(&machine->memory.lock);
+  olm_sim_status status = chunk_add(&machine->memory, storage_import(machine, device, file), chunk);
+  pthread_mutex_unlock(&machine->memory.lock);
+  return status;
 }
 
 /* ---- Translation ---- */

@@ -129,6 +129,17 @@ olm_sim_status olm_sim_chunk_map(olm_sim_machine *machine, void *address, size_t
 /* The range is exactly one mapping. */
 olm_sim_status olm_sim_chunk_unmap(olm_sim_machine *machine, void *address, size_t size);
 
+/* For other processes: a plain allocation, by its start, or a chunk, as a file. The descriptor is
+ * the engine's, and stays open as long as the storage. */
+olm_sim_status olm_sim_memory_export(olm_sim_machine *machine, const void *address, int *file);
+olm_sim_status olm_sim_chunk_export(olm_sim_machine *machine, uint64_t chunk, int *file);
+/* These make an allocation of kind DEVICE, or a chunk, on such a file, which stays the caller's.
+ * Neither counts against the capacity. */
+olm_sim_status olm_sim_memory_import(olm_sim_machine *machine, uint32_t device, int file,
+                                     void **address);
+olm_sim_status olm_sim_chunk_import(olm_sim_machine *machine, uint32_t device, int file,
+                                    uint64_t *chunk);
+
 /* ---- Transfers: height rows of width bytes. Either side is a device or a host address. ---- */
 
 typedef struct olm_sim_copy {

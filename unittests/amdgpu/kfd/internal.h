@@ -5,6 +5,7 @@
 #include "fake_kfd.h"
 
 #include <hsakmt.h>
+#include <pthread.h>
 #include <stddef.h>
 
 enum { KFD_CPU_NODE = 0, KFD_NODE_COUNT = 1 + FAKE_KFD_GPU_COUNT };
@@ -16,6 +17,9 @@ bool kfd_are_linked(uint32_t from, uint32_t to);
 
 /* Where the CPU finds the bytes that a GPU knows at `address`. Dies unless they were granted. */
 void *kfd_translate(uint32_t node, uint64_t address, uint64_t size);
+
+/* Held for reading while a command runs, and for writing while memory moves into a file. */
+extern pthread_rwlock_t kfd_contents_lock;
 
 /* Wakes whoever waits for the event, as the interrupt at the end of a command does. */
 void kfd_interrupt(uint32_t event_id);

@@ -1,20 +1,24 @@
 /* The GPUs' address space: what lies where, and which GPU was granted it. */
 #include "internal.h"
+#include "shared_pages.h"
 
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/queue.h>
+#include <unistd.h>
 
-enum { PAGE = 4096 };
+enum { PAGE = 4096, HUGE_PAGE = 2 << 20 };
 
 typedef enum kind_t {
   KIND_SYSTEM,     /* one address for the CPU and the GPUs */
   KIND_DEVICE,     /* the CPU faults at the GPUs' address */
   KIND_REGISTERED, /* the caller's pages, at an alias on which the CPU faults */
   KIND_SHARED,     /* the caller's pages, at their own address */
+  KIND_IMPORTED,   /* another process's device memory */
 } kind_t;
 
 typedef struct range_t {
@@ -27,7 +31,11 @@ typedef struct range_t {
   HsaMemFlags flags;
   uint32_t granted_count;
   uint32_t granted[FAKE_KFD_GPU_COUNT];
+  bool is_exported;
+  int file; /* if it is */
 } range_t;
+
+pthread_rwlock_t kfd_contents_lock = PTHREAD_RWLOCK_INITIALIZER;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, range_t) ranges;     /* lock; newest first */
@@ -41,6 +49,17 @@ void fake_kfd_refuse_grants(bool refuse) {
 static char *map_pages(uint64_t size, int protection) {
   void *pages = mmap(NULL, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   return pages == MAP_FAILED ? NULL : pages;
+}
+
+/* The runtime shares a small allocation only if the block around it is aligned like this. */
+static char *reserve_addresses(uint64_t size) {
+  char *pages = map_pages(size + HUGE_PAGE, PROT_NONE);
+  if (!pages)
+    return NULL;
+  size_t before = -(uintptr_t)pages % HUGE_PAGE;
+  munmap(pages, before);
+  munmap(pages + before + size, HUGE_PAGE - before);
+  return pages + before;
 }
 
 static bool holds(const char *start, uint64_t size, const void *address) {
@@ -121,6 +140,8 @@ static void unmap_allocation(const range_t *range) {
     munmap(range->bytes, range->size);
   if (range->address && range->address != range->bytes)
     munmap(range->address, range->size);
+  if (range->is_exported)
+    close(range->file);
 }
 
 HSAKMT_STATUS hsaKmtAllocMemory(HSAuint32 PreferredNode, HSAuint64 SizeInBytes,
@@ -130,7 +151,7 @@ HSAKMT_STATUS hsaKmtAllocMemory(HSAuint32 PreferredNode, HSAuint64 SizeInBytes,
                    .size = SizeInBytes,
                    .owner = PreferredNode,
                    .flags = MemFlags};
-  range.address = range.kind == KIND_SYSTEM ? range.bytes : map_pages(SizeInBytes, PROT_NONE);
+  range.address = range.kind == KIND_SYSTEM ? range.bytes : reserve_addresses(SizeInBytes);
 
   pthread_mutex_lock(&lock);
   bool fits = range.bytes && range.address &&
@@ -198,14 +219,61 @@ HSAKMT_STATUS hsaKmtRegisterMemoryWithFlags(void *MemoryAddress, HSAuint64 Memor
   return HSAKMT_STATUS_SUCCESS;
 }
 
+HSAKMT_STATUS hsaKmtShareMemory(void *MemoryAddress, HSAuint64 SizeInBytes,
+                                HsaSharedMemoryHandle *SharedMemoryHandle) {
+  pthread_rwlock_wrlock(&kfd_contents_lock);
+  pthread_mutex_lock(&lock);
+  range_t *range = find_by_gpu_address(MemoryAddress);
+  if (!range || range->kind != KIND_DEVICE || range->address != MemoryAddress ||
+      range->size != SizeInBytes)
+    kfd_die("fake KFD: %p is shared but is no allocation of device memory", MemoryAddress);
+  if (!range->is_exported)
+    range->file = olm_sim_pages_share(range->bytes, range->size);
+  range->is_exported = range->file >= 0;
+  olm_sim_file_name name = olm_sim_file_name_of(range->file);
+  pthread_mutex_unlock(&lock);
+  pthread_rwlock_unlock(&kfd_contents_lock);
+  memset(SharedMemoryHandle, 0, sizeof *SharedMemoryHandle);
+  memcpy(SharedMemoryHandle, &name, sizeof name);
+  return name.descriptor >= 0 ? HSAKMT_STATUS_SUCCESS : HSAKMT_STATUS_NO_MEMORY;
+}
+
+HSAKMT_STATUS hsaKmtRegisterSharedHandleToNodes(const HsaSharedMemoryHandle *SharedMemoryHandle,
+                                                void **MemoryAddress, HSAuint64 *SizeInBytes,
+                                                HSAuint64 NumberOfNodes, HSAuint32 *NodeArray) {
+  (void)NumberOfNodes;
+  olm_sim_file_name name;
+  memcpy(&name, SharedMemoryHandle, sizeof name);
+  int file = olm_sim_file_open(name);
+  if (file < 0)
+    return HSAKMT_STATUS_INVALID_HANDLE;
+  range_t range = {.kind = KIND_IMPORTED, .owner = NodeArray[0]};
+  range.bytes = olm_sim_pages_map(file, &range.size);
+  close(file);
+  range.address = reserve_addresses(range.size);
+  if (!range.bytes || !range.address)
+    kfd_die("fake KFD: cannot map the memory of another process");
+  pthread_mutex_lock(&lock);
+  add_range(range);
+  kfd_counters.registrations++;
+  pthread_mutex_unlock(&lock);
+  *MemoryAddress = range.address;
+  *SizeInBytes = range.size;
+  return HSAKMT_STATUS_SUCCESS;
+}
+
 HSAKMT_STATUS hsaKmtDeregisterMemory(void *MemoryAddress) {
   pthread_mutex_lock(&lock);
   range_t *range = find_object(MemoryAddress);
+  bool imported = range && range->kind == KIND_IMPORTED && range->address == MemoryAddress;
   /* The runtime drops this call's status, so a mistake would pass unseen. */
-  if (!range || range->kind != KIND_REGISTERED || range->bytes != MemoryAddress)
+  if (!imported && (!range || range->kind != KIND_REGISTERED || range->bytes != MemoryAddress))
     kfd_die("fake KFD: %p is unlocked but was not locked", MemoryAddress);
   size_t offset = page_offset(range->address);
-  munmap(range->address - offset, offset + range->size);
+  if (imported)
+    unmap_allocation(range);
+  else
+    munmap(range->address - offset, offset + range->size);
   remove_range(range);
   kfd_counters.registrations--;
   pthread_mutex_unlock(&lock);
@@ -250,16 +318,19 @@ HSAKMT_STATUS hsaKmtQueryPointerInfo(const void *Pointer, HsaPointerInfo *Pointe
   pthread_mutex_lock(&lock);
   const range_t *range = find_object(Pointer);
   if (range) {
+    static const HSA_POINTER_TYPE types[] = {[KIND_SYSTEM] = HSA_POINTER_ALLOCATED,
+                                             [KIND_DEVICE] = HSA_POINTER_ALLOCATED,
+                                             [KIND_REGISTERED] = HSA_POINTER_REGISTERED_USER,
+                                             [KIND_IMPORTED] = HSA_POINTER_REGISTERED_SHARED};
     bool registered = range->kind == KIND_REGISTERED;
-    *PointerInfo =
-        (HsaPointerInfo){.Type = registered ? HSA_POINTER_REGISTERED_USER : HSA_POINTER_ALLOCATED,
-                         .Node = range->owner,
-                         .MemFlags = range->flags,
-                         .CPUAddress = registered ? range->bytes : range->address,
-                         .GPUAddress = (uintptr_t)range->address,
-                         .SizeInBytes = range->size,
-                         .NMappedNodes = range->granted_count,
-                         .MappedNodes = range->granted};
+    *PointerInfo = (HsaPointerInfo){.Type = types[range->kind],
+                                    .Node = range->owner,
+                                    .MemFlags = range->flags,
+                                    .CPUAddress = registered ? range->bytes : range->address,
+                                    .GPUAddress = (uintptr_t)range->address,
+                                    .SizeInBytes = range->size,
+                                    .NMappedNodes = range->granted_count,
+                                    .MappedNodes = range->granted};
   }
   pthread_mutex_unlock(&lock);
   return range ? HSAKMT_STATUS_SUCCESS : HSAKMT_STATUS_ERROR;

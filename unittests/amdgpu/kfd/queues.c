@@ -55,7 +55,10 @@ static void *serve(void *argument) {
     AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
   struct timespec nap = {.tv_nsec = SHORTEST_NAP_NS};
   while (!queue->stopping) {
-    if (queue->is_dma ? step_dma(queue) : step_aql(queue)) {
+    pthread_rwlock_rdlock(&kfd_contents_lock);
+    bool stepped = queue->is_dma ? step_dma(queue) : step_aql(queue);
+    pthread_rwlock_unlock(&kfd_contents_lock);
+    if (stepped) {
       nap.tv_nsec = SHORTEST_NAP_NS;
       continue;
     }

@@ -193,6 +193,7 @@ ze_result_t zeGetDeviceProcAddrTable(ze_api_version_t version, ze_device_dditabl
   pDdiTable->pfnGetCommandQueueGroupProperties = get_groups;
   pDdiTable->pfnGetMemoryProperties = get_memories;
   pDdiTable->pfnGetMemoryAccessProperties = get_access;
+  pDdiTable->pfnGetExternalMemoryProperties = soft_ipc_get_properties;
   pDdiTable->pfnCanAccessPeer = can_access_peer;
   soft_table_extend(pDdiTable, version, 14, 22, (void (*)(void))soft_device_synchronize);
   return ZE_RESULT_SUCCESS;

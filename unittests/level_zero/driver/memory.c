@@ -5,11 +5,10 @@
 
 #define PAGE 4096
 
-static bool asks_for_any_size(const ze_base_desc_t *chain) {
-  while (chain && chain->stype != ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC)
-    chain = chain->pNext;
-  return chain && (((const ze_relaxed_allocation_limits_exp_desc_t *)chain)->flags &
-                   ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE);
+static bool asks_for_any_size(const void *chain) {
+  const ze_relaxed_allocation_limits_exp_desc_t *limits =
+      soft_chain_find(chain, ZE_STRUCTURE_TYPE_RELAXED_ALLOCATION_LIMITS_EXP_DESC);
+  return limits && (limits->flags & ZE_RELAXED_ALLOCATION_LIMITS_EXP_FLAG_MAX_SIZE);
 }
 
 /* Gives exactly the alignment asked for, never twice that; or just a page's, if it ignores it. */
@@ -21,6 +20,9 @@ static ze_result_t allocate(ze_context_handle_t context, const void *chain, uint
     return result;
   if (size == 0 || (alignment & (alignment - 1)))
     return soft_refuse(ZE_RESULT_ERROR_INVALID_ARGUMENT, "a size of 0 or an odd alignment");
+  const void *file = soft_chain_find(chain, ZE_STRUCTURE_TYPE_EXTERNAL_MEMORY_IMPORT_FD);
+  if (file)
+    return soft_ipc_import(device, file, address);
   bool any_size = asks_for_any_size(chain);
   if (any_size && soft_ze_settings.fixed_limits)
     return soft_refuse(ZE_RESULT_ERROR_INVALID_ARGUMENT, "an extension that is not listed");
@@ -33,6 +35,7 @@ static ze_result_t allocate(ze_context_handle_t context, const void *chain, uint
   if (olm_sim_memory_allocate(soft.machine, device, kind, size, 2 * alignment, alignment, address))
     return kind == OLM_SIM_DEVICE ? ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY
                                   : ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
+  soft_ipc_note_allocation(chain, *address);
   return ZE_RESULT_SUCCESS;
 }
 
@@ -77,6 +80,7 @@ static ze_result_t release(ze_context_handle_t context, void *address) {
       (!olm_sim_memory_find(soft.machine, address, &range) || range.kind == OLM_SIM_REGISTERED ||
        olm_sim_memory_release(soft.machine, range.kind, address)))
     return soft_refuse(ZE_RESULT_ERROR_INVALID_ARGUMENT, "a double or interior free");
+  soft_ipc_note_release(address);
   return result;
 }
 
@@ -92,6 +96,17 @@ static ze_result_t describe(ze_context_handle_t, const void *address,
   properties->type = known ? types[range.kind] : ZE_MEMORY_TYPE_UNKNOWN;
   if (device)
     *device = known && range.kind == OLM_SIM_DEVICE ? &soft.devices[range.device] : NULL;
+  return properties->pNext ? soft_ipc_export(address, properties->pNext) : ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t get_range(ze_context_handle_t, const void *address, void **base, size_t *size) {
+  olm_sim_range range;
+  if (!olm_sim_memory_find(soft.machine, address, &range))
+    return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+  if (base)
+    *base = range.base;
+  if (size)
+    *size = range.size;
   return ZE_RESULT_SUCCESS;
 }
 
@@ -153,6 +168,7 @@ ze_result_t zeGetMemProcAddrTable(ze_api_version_t, ze_mem_dditable_t *pDdiTable
   pDdiTable->pfnAllocDevice = allocate_device;
   pDdiTable->pfnAllocHost = allocate_host;
   pDdiTable->pfnAllocShared = allocate_shared;
+  pDdiTable->pfnGetAddressRange = get_range;
   pDdiTable->pfnFree = release;
   pDdiTable->pfnGetAllocProperties = describe;
   return ZE_RESULT_SUCCESS;

@@ -81,6 +81,17 @@ ze_result_t soft_object_destroy(void *handle);
 ze_result_t soft_memory_check(uint32_t device, const void *address, size_t size);
 void *soft_memory_find_extension(const char *name);
 
+/* The struct of that type in a chain of pNext, or null. */
+const void *soft_chain_find(const void *chain, ze_structure_type_t type);
+void soft_ipc_note_allocation(const void *chain, void *address);
+void soft_ipc_note_release(void *address);
+ze_result_t soft_ipc_import(uint32_t device, const ze_external_memory_import_fd_t *file,
+                            void **address);
+/* These two are called without the lock. */
+ze_result_t soft_ipc_export(const void *address, ze_external_memory_export_fd_t *file);
+ze_result_t soft_ipc_get_properties(ze_device_handle_t device,
+                                    ze_device_external_memory_properties_t *properties);
+
 /* Tables grow with the API. `asked` is the loader's version, and tells how long its table is. */
 void soft_table_extend(void *table, ze_api_version_t asked, uint32_t since_minor, size_t slot,
                        void (*entry)(void));
