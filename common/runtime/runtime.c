@@ -9,6 +9,7 @@
 #include "memory/memory.h"
 #include "queue/event.h"
 #include "queue/native.h"
+#include "transfer/shared_pages.h"
 #include "transfer/transfer.h"
 
 static const ol_plugin_host_t host = {
@@ -73,6 +74,7 @@ static ol_result_t stop(void) {
   olm_transfer_shut_down();
   olm_timelines_shut_down();
   olm_memory_shut_down();
+  olm_shared_pages_shut_down();
   olm_threads_shut_down();
   olm_platforms_stop();
   atomic_store(&in_use, false);

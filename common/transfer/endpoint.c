@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "memory/memory.h"
 #include "transfer/pins.h"
+#include "transfer/shared_pages.h"
 
 /* From the first byte to just past the last, or 0 if that is more than any memory. */
 static size_t extent_of(size_t pitch, olm_shape_t shape) {
@@ -20,10 +21,12 @@ static ol_result_t locate_in_block(olm_queue_t *queue, const olm_block_info_t *b
     return olm_error(OL_ERRC_INVALID_SIZE,
                      "%zu bytes at offset %zu run past the end of a block of %zu", extent,
                      olm_interval_offset(&range, endpoint->address), block->size);
-  if (block->type == OL_ALLOC_TYPE_HOST)
+  if (block->type == OL_ALLOC_TYPE_HOST) {
     *endpoint = olm_endpoint_pinned(block->device, endpoint->address, endpoint->pitch);
-  else
+    endpoint->pinned = olm_shared_pages_device_address(endpoint->address);
+  } else {
     endpoint->device = block->device;
+  }
   endpoint->in_block = true;
   if (queue && block->type == OL_ALLOC_TYPE_DEVICE && block->device != queue->device)
     return olm_memory_record_use(block->base, queue->timeline);
