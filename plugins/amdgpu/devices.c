@@ -8,7 +8,13 @@
 /* Newer than the oldest headers that we build with. An older runtime refuses it. */
 #define AGENT_INFO_NEAREST_CPU ((hsa_agent_info_t)0xA113)
 
-enum { AMD_VENDOR_ID = 0x1002 };
+enum {
+  AMD_VENDOR_ID = 0x1002,
+  /* What the compiler itself assumed up to code object version 4. */
+  DEFAULT_STACK_SIZE = 16 << 10,
+  /* Half of the private memory that gfx9 can give a work item. */
+  LARGEST_STACK_SIZE = 64 << 10,
+};
 
 olm_amdgpu_system_t olm_amdgpu_system;
 
@@ -31,9 +37,9 @@ static hsa_status_t visit_pool(hsa_amd_memory_pool_t pool, void *data) {
                                          &allowed) ||
         olm_hsa.amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, &flags))
       return HSA_STATUS_SUCCESS;
-    /* The kernel-argument pool is fine-grained too, but uncached. */
+    /* The kernel-argument pool is fine-grained too, but uncached, so it must be asked for. */
     if (!allowed || !(flags & search->flags) ||
-        (flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT))
+        (flags & ~search->flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT))
       return HSA_STATUS_SUCCESS;
   }
   *search->found = pool;
@@ -66,6 +72,8 @@ static hsa_status_t try_cpu(hsa_agent_t agent, void *data) {
   bool serves = olm_amdgpu_has_type(agent, HSA_DEVICE_TYPE_CPU) &&
                 find_pool(agent, HSA_AMD_SEGMENT_GLOBAL,
                           HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED, &gpu->host_pool) &&
+                find_pool(agent, HSA_AMD_SEGMENT_GLOBAL,
+                          HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT, &gpu->kernarg_pool) &&
                 olm_amdgpu_can_reach(gpu->agent, gpu->host_pool);
   return serves ? HSA_STATUS_INFO_BREAK : HSA_STATUS_SUCCESS;
 }
@@ -88,6 +96,16 @@ static bool reaches_all_peers(const olm_amdgpu_t *gpu) {
   return true;
 }
 
+static hsa_status_t read_group_limits(olm_amdgpu_t *gpu) {
+  hsa_status_t status =
+      olm_hsa.agent_get_info(gpu->agent, HSA_AGENT_INFO_WORKGROUP_MAX_SIZE, &gpu->largest_group);
+  hsa_amd_memory_pool_t local;
+  if (!status && find_pool(gpu->agent, HSA_AMD_SEGMENT_GROUP, 0, &local))
+    status =
+        olm_hsa.amd_memory_pool_get_info(local, HSA_AMD_MEMORY_POOL_INFO_SIZE, &gpu->local_size);
+  return status;
+}
+
 static hsa_status_t add_gpu(hsa_agent_t agent, void *data) {
   olm_amdgpu_system_t *system = data;
   olm_amdgpu_t gpu = {.agent = agent};
@@ -97,6 +115,9 @@ static hsa_status_t add_gpu(hsa_agent_t agent, void *data) {
       !choose_cpu(&gpu))
     return HSA_STATUS_SUCCESS;
   gpu.is_peer = reaches_all_peers(&gpu);
+  hsa_status_t status = read_group_limits(&gpu);
+  if (status)
+    return status;
 
   olm_amdgpu_t *gpus = realloc(system->gpus, (system->count + 1) * sizeof *gpus);
   if (!gpus)
@@ -106,8 +127,21 @@ static hsa_status_t add_gpu(hsa_agent_t agent, void *data) {
   return HSA_STATUS_SUCCESS;
 }
 
+static ol_plugin_status_t read_stack_size(void) {
+  static const char name[] = "OLMEM_AMDGPU_STACK_SIZE";
+  uint64_t size = DEFAULT_STACK_SIZE;
+  ol_plugin_status_t status = olm_hsa_host->ReadSize(name, &size);
+  if (!status && size > LARGEST_STACK_SIZE)
+    return olm_hsa_host->Fail(OL_ERRC_INVALID_VALUE, "%s is more than %d", name,
+                              LARGEST_STACK_SIZE);
+  olm_amdgpu_system.stack_size = (uint32_t)size;
+  return status;
+}
+
 ol_plugin_status_t olm_amdgpu_discover(void) {
-  ol_plugin_status_t status = OLM_HSA_CALL(iterate_agents, add_gpu, &olm_amdgpu_system);
+  ol_plugin_status_t status = read_stack_size();
+  if (!status)
+    status = OLM_HSA_CALL(iterate_agents, add_gpu, &olm_amdgpu_system);
   if (status)
     return status;
   if (olm_amdgpu_system.count == 0)
@@ -137,7 +171,6 @@ static ol_plugin_status_t describe_agent(hsa_agent_t agent, ol_plugin_device_inf
   } queries[] = {
       {HSA_AGENT_INFO_NAME, info->Name},
       {HSA_AGENT_INFO_VENDOR_NAME, info->Vendor},
-      {HSA_AGENT_INFO_WORKGROUP_MAX_SIZE, &info->MaxWorkGroupSize},
       {HSA_AGENT_INFO_WORKGROUP_MAX_DIM, group},
       {HSA_AGENT_INFO_GRID_MAX_SIZE, &info->MaxWorkSize},
       {HSA_AGENT_INFO_GRID_MAX_DIM, &grid},
@@ -148,7 +181,6 @@ static ol_plugin_status_t describe_agent(hsa_agent_t agent, ol_plugin_device_inf
       {HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT, &info->NumComputeUnits},
       {HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY, &info->MaxClockFrequency},
       {HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY, &info->MemoryClockRate},
-      {HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES, &info->CooperativeLaunch},
   };
   for (size_t i = 0; i < sizeof queries / sizeof *queries; i++) {
     ol_plugin_status_t status = OLM_HSA_CALL(
@@ -177,10 +209,6 @@ static ol_plugin_status_t describe_memory(const olm_amdgpu_t *gpu, ol_plugin_dev
   if (!status)
     status = OLM_HSA_CALL(amd_memory_pool_get_info, gpu->device_pool,
                           HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALIGNMENT, &info->Alignment);
-  hsa_amd_memory_pool_t local;
-  if (!status && find_pool(gpu->agent, HSA_AMD_SEGMENT_GROUP, 0, &local))
-    status = OLM_HSA_CALL(amd_memory_pool_get_info, local, HSA_AMD_MEMORY_POOL_INFO_SIZE,
-                          &info->WorkGroupLocalMemSize);
   return status;
 }
 
@@ -211,10 +239,13 @@ static void describe_arithmetic(ol_plugin_device_info_t *info) {
 ol_plugin_status_t olm_amdgpu_describe(uint32_t index, ol_plugin_device_info_t *info) {
   olm_amdgpu_t *gpu = &olm_amdgpu_system.gpus[index];
   info->Handle = gpu;
-  info->Flags = gpu->is_peer ? OL_PLUGIN_DEVICE_COPIES_TO_PEERS : 0;
+  info->Flags =
+      OL_PLUGIN_DEVICE_PREFERS_PINNED | (gpu->is_peer ? OL_PLUGIN_DEVICE_COPIES_TO_PEERS : 0);
   info->Type = OL_DEVICE_TYPE_GPU;
   info->VendorId = AMD_VENDOR_ID;
   info->AddressBits = 64;
+  info->MaxWorkGroupSize = gpu->largest_group;
+  info->WorkGroupLocalMemSize = gpu->local_size;
   info->MaxFillPattern = sizeof(uint32_t);
   describe_arithmetic(info);
   ol_plugin_status_t status = describe_agent(gpu->agent, info);

@@ -1,104 +1,84 @@
-/* Blocking fills. The runtime's own fill takes whole words, and can be trusted only with device
- * memory that it allocated: elsewhere it may repeat one byte, or miss the device, and report
- * success. Everything else is copied from a pinned seed, then doubled. */
+/* Fills are copied from a pinned seed, then doubled. The runtime's own fill is faster, but it makes
+ * the caller wait and takes whole words. And it can be trusted only with device memory that it
+ * allocated: elsewhere it may repeat one byte, or miss the device, and report success. */
 #include "amdgpu.h"
+#include "copy.h"
+#include "scheduler.h"
 
-#include <pthread.h>
 #include <string.h>
 
-enum { WORD = sizeof(uint32_t), SEED_BYTES = 4096 };
+enum { WORD = sizeof(uint32_t), LARGEST_SEED = 64 << 10 };
 
-static pthread_mutex_t seed_lock = PTHREAD_MUTEX_INITIALIZER;
-static void *seed; /* seed_lock; allocated at first use */
+typedef struct fill_t {
+  olm_amdgpu_command_t command;
+  olm_amdgpu_side_t dst;
+  size_t width, height;
+  uint32_t word; /* every step starts at a multiple of the pattern's size, so it serves for all */
+  size_t bytes, rows; /* that are started: of the first row, and whole */
+} fill_t;
 
-static size_t smaller(size_t a, size_t b) {
-  return a < b ? a : b;
+static hsa_status_t start_seed(const fill_t *fill, olm_amdgpu_step_t *step, size_t size) {
+  hsa_status_t status = olm_amdgpu_step_reserve(step, size);
+  if (status)
+    return status;
+  uint32_t *words = step->buffer;
+  for (size_t i = 0; i * WORD < size; i++)
+    words[i] = fill->word;
+  return olm_amdgpu_start_bytes(step, fill->dst, olm_amdgpu_buffer_of(step, fill->command.gpu->cpu),
+                                size);
 }
 
-static ol_plugin_status_t copy_from_seed(olm_amdgpu_t *gpu, ol_plugin_copy_t copy, uint32_t word) {
-  ol_plugin_status_t status = OL_ERRC_SUCCESS;
-  pthread_mutex_lock(&seed_lock);
-  if (!seed)
-    status = olm_amdgpu_allocate(gpu, OL_ALLOC_TYPE_HOST, SEED_BYTES, WORD, &seed);
-  if (!status) {
-    for (size_t offset = 0; offset < copy.Width; offset += WORD)
-      memcpy((char *)seed + offset, &word, WORD);
-    copy.Src = seed;
-    copy.SrcDevice = NULL;
-    status = olm_amdgpu_copy(gpu, NULL, &copy);
-  }
-  pthread_mutex_unlock(&seed_lock);
+static hsa_status_t extend_first_row(fill_t *fill, olm_amdgpu_step_t *step) {
+  size_t size = olm_amdgpu_min(fill->bytes ? fill->bytes : LARGEST_SEED, fill->width - fill->bytes);
+  hsa_status_t status =
+      fill->bytes ? olm_amdgpu_start_bytes(step, olm_amdgpu_side_at(fill->dst, 0, fill->bytes),
+                                           fill->dst, size)
+                  : start_seed(fill, step, size);
+  if (!status)
+    fill->bytes += size;
   return status;
 }
 
-static ol_plugin_status_t fill_by_copies(olm_amdgpu_t *gpu, char *dst, size_t size, uint32_t word) {
-  if (size == 0)
-    return OL_ERRC_SUCCESS;
-  ol_plugin_copy_t copy = {.Size = sizeof copy,
-                           .Dst = dst,
-                           .DstDevice = gpu,
-                           .Src = dst,
-                           .SrcDevice = gpu,
-                           .Width = smaller(size, SEED_BYTES),
-                           .Height = 1};
-  ol_plugin_status_t status = copy_from_seed(gpu, copy, word);
-  for (size_t done = copy.Width; done < size && !status; done += copy.Width) {
-    copy.Dst = dst + done;
-    copy.Width = smaller(done, size - done);
-    status = olm_amdgpu_copy(gpu, NULL, &copy);
-  }
-  return status;
-}
-
-static ol_plugin_status_t fill_natively(olm_amdgpu_t *gpu, char *dst, size_t size, uint32_t word) {
-  size_t head = smaller(size, -(uintptr_t)dst % WORD);
-  size_t words = (size - head) / WORD;
-  size_t tail = (size - head) % WORD;
-  ol_plugin_status_t status = fill_by_copies(gpu, dst, head, word);
-  if (!status && words)
-    status = OLM_HSA_CALL(amd_memory_fill, dst + head, word, words);
-  return status ? status : fill_by_copies(gpu, dst + size - tail, tail, word);
-}
-
-static ol_plugin_status_t repeat_first_row(olm_amdgpu_t *gpu, const ol_plugin_fill_t *fill) {
-  ol_plugin_copy_t copy = {.Size = sizeof copy,
-                           .DstPitch = fill->Pitch,
-                           .DstDevice = gpu,
-                           .Src = fill->Dst,
-                           .SrcPitch = fill->Pitch,
-                           .SrcDevice = gpu,
-                           .Width = fill->Width};
-  ol_plugin_status_t status = OL_ERRC_SUCCESS;
-  for (size_t done = 1; done < fill->Height && !status; done += copy.Height) {
-    copy.Dst = (char *)fill->Dst + done * fill->Pitch;
-    copy.Height = smaller(done, fill->Height - done);
-    status = olm_amdgpu_copy(gpu, NULL, &copy);
-  }
+static hsa_status_t start_fill(olm_amdgpu_command_t *command, olm_amdgpu_step_t *step) {
+  fill_t *fill = (fill_t *)command;
+  hsa_status_t status =
+      fill->bytes < fill->width
+          ? extend_first_row(fill, step)
+          : olm_amdgpu_start_rows(
+                step, olm_amdgpu_side_at(fill->dst, fill->rows, 0), fill->dst, fill->width,
+                olm_amdgpu_min(fill->rows, fill->height - fill->rows), &fill->rows);
+  command->has_more_steps = fill->bytes < fill->width || fill->rows < fill->height;
   return status;
 }
 
 ol_plugin_status_t olm_amdgpu_fill(void *device, void *queue, const ol_plugin_fill_t *fill) {
-  (void)queue;
-  /* Every part starts at a multiple of the pattern's size, so one word serves for all. */
+  static const olm_amdgpu_command_type_t type = {
+      .name = "a fill", .engine = OLM_AMDGPU_COPY, .start = start_fill};
+  olm_amdgpu_t *gpu = device;
   uint32_t word = 0;
   for (size_t offset = 0; offset < WORD; offset += fill->PatternSize)
     memcpy((char *)&word + offset, fill->Pattern, fill->PatternSize);
-
-  void *first_row = fill->Dst;
+  void *dst = fill->Dst;
   ol_plugin_status_t status =
-      olm_amdgpu_resolve(device, &first_row, fill->Pitch * (fill->Height - 1) + fill->Width);
+      olm_amdgpu_resolve(gpu, &dst, fill->Pitch * (fill->Height - 1) + fill->Width);
   if (status)
     return status;
-  status = olm_amdgpu_owns(device, first_row)
-               ? fill_natively(device, first_row, fill->Width, word)
-               : fill_by_copies(device, first_row, fill->Width, word);
-  return status ? status : repeat_first_row(device, fill);
-}
 
-void olm_amdgpu_fill_stop(void) {
-  pthread_mutex_lock(&seed_lock);
-  if (seed)
-    olm_hsa.amd_memory_pool_free(seed);
-  seed = NULL;
-  pthread_mutex_unlock(&seed_lock);
+  size_t filled = 0;
+  if (!queue && (uintptr_t)dst % WORD == 0 && fill->Width >= WORD && olm_amdgpu_owns(gpu, dst)) {
+    filled = fill->Width - fill->Width % WORD;
+    status = OLM_HSA_CALL(amd_memory_fill, dst, word, filled / WORD);
+    if (status || (filled == fill->Width && fill->Height == 1))
+      return status;
+  }
+  fill_t *made = olm_amdgpu_command_create(&type, gpu, sizeof *made);
+  if (!made)
+    return olm_amdgpu_out_of_host_memory();
+  made->dst = (olm_amdgpu_side_t){dst, fill->Pitch, gpu->agent};
+  made->width = fill->Width;
+  made->height = fill->Height;
+  made->word = word;
+  made->bytes = filled;
+  made->rows = 1;
+  return olm_amdgpu_submit_and_release(queue, &made->command);
 }

@@ -1,12 +1,9 @@
 /* Raw memory of the three kinds, registration and prefetch. A GPU faults on memory that it was not
  * granted, and a grant replaces the one before, so each allocation is granted once, to all. */
 #include "amdgpu.h"
+#include "scheduler.h"
 
 #include <stdlib.h>
-
-static ol_plugin_status_t fail_for_host_memory(void) {
-  return olm_hsa_host->Fail(OL_ERRC_OUT_OF_RESOURCES, "out of host memory");
-}
 
 static bool is_svm(ol_alloc_type_t type) {
   return type == OL_ALLOC_TYPE_MANAGED && olm_amdgpu_system.has_svm;
@@ -15,7 +12,7 @@ static bool is_svm(ol_alloc_type_t type) {
 static ol_plugin_status_t grant(const olm_amdgpu_t *owner, ol_alloc_type_t type, void *address) {
   hsa_agent_t *agents = malloc(olm_amdgpu_system.count * sizeof *agents);
   if (!agents)
-    return fail_for_host_memory();
+    return olm_amdgpu_out_of_host_memory();
   uint32_t count = 0;
   for (uint32_t i = 0; i < olm_amdgpu_system.count; i++) {
     const olm_amdgpu_t *gpu = &olm_amdgpu_system.gpus[i];
@@ -30,11 +27,10 @@ static ol_plugin_status_t grant(const olm_amdgpu_t *owner, ol_alloc_type_t type,
   return status;
 }
 
-static ol_plugin_status_t allocate_from_pool(const olm_amdgpu_t *gpu, ol_alloc_type_t type,
-                                             size_t size, void **address) {
+ol_plugin_status_t olm_amdgpu_allocate_from(const olm_amdgpu_t *gpu, hsa_amd_memory_pool_t pool,
+                                            ol_alloc_type_t type, size_t size, void **address) {
   void *memory = NULL;
-  hsa_status_t result = olm_hsa.amd_memory_pool_allocate(
-      type == OL_ALLOC_TYPE_DEVICE ? gpu->device_pool : gpu->host_pool, size, 0, &memory);
+  hsa_status_t result = olm_hsa.amd_memory_pool_allocate(pool, size, 0, &memory);
   ol_plugin_status_t status = olm_hsa_check("hsa_amd_memory_pool_allocate", result);
   if (status) /* an "invalid" allocation is one larger than the whole pool */
     return result == HSA_STATUS_ERROR_INVALID_ALLOCATION ? OL_ERRC_OUT_OF_RESOURCES : status;
@@ -51,7 +47,7 @@ static ol_plugin_status_t grant_svm(void *address, size_t size) {
   const uint32_t count = olm_amdgpu_system.count;
   hsa_amd_svm_attribute_pair_t *attributes = malloc(count * sizeof *attributes);
   if (!attributes)
-    return fail_for_host_memory();
+    return olm_amdgpu_out_of_host_memory();
   for (uint32_t i = 0; i < count; i++)
     attributes[i] = (hsa_amd_svm_attribute_pair_t){HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE,
                                                    olm_amdgpu_system.gpus[i].agent.handle};
@@ -78,8 +74,11 @@ static ol_plugin_status_t allocate_svm(size_t size, size_t alignment, void **add
 
 ol_plugin_status_t olm_amdgpu_allocate(void *device, ol_alloc_type_t type, size_t size,
                                        size_t alignment, void **address) {
-  return is_svm(type) ? allocate_svm(size, alignment, address)
-                      : allocate_from_pool(device, type, size, address);
+  const olm_amdgpu_t *gpu = device;
+  if (is_svm(type))
+    return allocate_svm(size, alignment, address);
+  return olm_amdgpu_allocate_from(
+      gpu, type == OL_ALLOC_TYPE_DEVICE ? gpu->device_pool : gpu->host_pool, type, size, address);
 }
 
 ol_plugin_status_t olm_amdgpu_release(void *device, ol_alloc_type_t type, void *address,
@@ -91,22 +90,33 @@ ol_plugin_status_t olm_amdgpu_release(void *device, ol_alloc_type_t type, void *
   return OL_ERRC_SUCCESS;
 }
 
+typedef struct prefetch_t {
+  olm_amdgpu_command_t command;
+  void *address;
+  size_t size;
+  hsa_agent_t target;
+} prefetch_t;
+
+static hsa_status_t start_prefetch(olm_amdgpu_command_t *command, olm_amdgpu_step_t *step) {
+  const prefetch_t *prefetch = (prefetch_t *)command;
+  return olm_hsa.amd_svm_prefetch_async(prefetch->address, prefetch->size, prefetch->target, 0,
+                                        NULL, step->signal);
+}
+
 ol_plugin_status_t olm_amdgpu_prefetch(void *device, void *queue, const void *address, size_t size,
                                        bool to_host) {
-  (void)queue;
-  const olm_amdgpu_t *gpu = device;
+  static const olm_amdgpu_command_type_t type = {
+      .name = "a prefetch", .engine = OLM_AMDGPU_PREFETCH, .start = start_prefetch};
+  olm_amdgpu_t *gpu = device;
   if (!olm_amdgpu_system.has_svm) /* managed memory is then pinned on the host */
     return OL_ERRC_SUCCESS;
-  hsa_signal_t signal;
-  ol_plugin_status_t status = OLM_HSA_CALL(signal_create, 1, 0, NULL, &signal);
-  if (status)
-    return status;
-  status = OLM_HSA_CALL(amd_svm_prefetch_async, (void *)address, size,
-                        to_host ? gpu->cpu : gpu->agent, 0, NULL, signal);
-  if (!status)
-    return olm_hsa_finish(signal);
-  olm_hsa.signal_destroy(signal);
-  return status;
+  prefetch_t *made = olm_amdgpu_command_create(&type, gpu, sizeof *made);
+  if (!made)
+    return olm_amdgpu_out_of_host_memory();
+  made->address = (void *)address;
+  made->size = size;
+  made->target = to_host ? gpu->cpu : gpu->agent;
+  return olm_amdgpu_submit_and_release(queue, &made->command);
 }
 
 /* What the runtime allocated is pinned already, and is only granted. A new runtime refuses to lock

@@ -1,7 +1,6 @@
 #include "runtime.h"
 
 #include <dlfcn.h>
-#include <inttypes.h>
 #include <string.h>
 
 #define LIBRARY "libhsa-runtime64.so.1"
@@ -55,25 +54,15 @@ ol_plugin_status_t olm_hsa_open(const ol_plugin_host_t *host) {
   return olm_hsa_check("hsa_init", result);
 }
 
+const char *olm_hsa_describe(hsa_status_t status) {
+  const char *text = NULL;
+  return olm_hsa.status_string(status, &text) == HSA_STATUS_SUCCESS ? text : "unknown status";
+}
+
 ol_plugin_status_t olm_hsa_check(const char *call, hsa_status_t status) {
   if (status == HSA_STATUS_SUCCESS)
     return OL_ERRC_SUCCESS;
-  const char *text = NULL;
-  if (olm_hsa.status_string(status, &text) != HSA_STATUS_SUCCESS)
-    text = "unknown status";
   return olm_hsa_host->Fail(status == HSA_STATUS_ERROR_OUT_OF_RESOURCES ? OL_ERRC_OUT_OF_RESOURCES
                                                                         : OL_ERRC_BACKEND_FAILURE,
-                            "%s failed with 0x%x (%s)", call, status, text);
-}
-
-ol_plugin_status_t olm_hsa_finish(hsa_signal_t signal) {
-  hsa_signal_value_t value = 1;
-  while (value >= 1) /* a wait may end early */
-    value = olm_hsa.signal_wait_scacquire(signal, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX,
-                                          HSA_WAIT_STATE_BLOCKED);
-  olm_hsa.signal_destroy(signal);
-  if (value < 0)
-    return olm_hsa_host->Fail(OL_ERRC_BACKEND_FAILURE,
-                              "the HSA runtime ended a transfer with signal value %" PRId64, value);
-  return OL_ERRC_SUCCESS;
+                            "%s failed with 0x%x (%s)", call, status, olm_hsa_describe(status));
 }

@@ -13,9 +13,25 @@
   X(system_get_info)                                                                               \
   X(iterate_agents)                                                                                \
   X(agent_get_info)                                                                                \
-  X(memory_copy)                                                                                   \
+  X(agent_iterate_isas)                                                                            \
+  X(isa_get_info_alt)                                                                              \
+  X(code_object_reader_create_from_memory)                                                         \
+  X(code_object_reader_destroy)                                                                    \
+  X(executable_create_alt)                                                                         \
+  X(executable_destroy)                                                                            \
+  X(executable_freeze)                                                                             \
+  X(executable_get_symbol_by_name)                                                                 \
+  X(executable_load_agent_code_object)                                                             \
+  X(executable_symbol_get_info)                                                                    \
+  X(queue_add_write_index_relaxed)                                                                 \
+  X(queue_create)                                                                                  \
+  X(queue_destroy)                                                                                 \
+  X(queue_load_read_index_scacquire)                                                               \
   X(signal_create)                                                                                 \
   X(signal_destroy)                                                                                \
+  X(signal_exchange_scacq_screl)                                                                   \
+  X(signal_load_scacquire)                                                                         \
+  X(signal_store_screlease)                                                                        \
   X(signal_wait_scacquire)                                                                         \
   X(amd_agent_iterate_memory_pools)                                                                \
   X(amd_agent_memory_pool_get_info)                                                                \
@@ -30,7 +46,10 @@
   X(amd_memory_pool_free)                                                                          \
   X(amd_memory_pool_get_info)                                                                      \
   X(amd_memory_unlock)                                                                             \
-  X(amd_pointer_info)
+  X(amd_pointer_info)                                                                              \
+  X(amd_profiling_get_dispatch_time)                                                               \
+  X(amd_profiling_set_profiler_enabled)                                                            \
+  X(amd_signal_wait_any)
 
 /* Null where the runtime lacks them. */
 #define OLM_HSA_OPTIONAL(X)                                                                        \
@@ -54,12 +73,11 @@ extern const ol_plugin_host_t *olm_hsa_host;
 /* Loads and initialises the runtime. olm_hsa.shut_down undoes it. */
 ol_plugin_status_t olm_hsa_open(const ol_plugin_host_t *host);
 
+const char *olm_hsa_describe(hsa_status_t status);
+
 /* Turns what `call` returned into a plugin status, and gives the reason for a failure. */
 ol_plugin_status_t olm_hsa_check(const char *call, hsa_status_t status);
 
 #define OLM_HSA_CALL(name, ...) olm_hsa_check("hsa_" #name, olm_hsa.name(__VA_ARGS__))
-
-/* Waits for the one operation that completes `signal`, which began at 1, and destroys it. */
-ol_plugin_status_t olm_hsa_finish(hsa_signal_t signal);
 
 #endif

@@ -15,4 +15,7 @@ hsa_agent_t foreign_agent(enum foreign_agent which);
 /* Memory from the agent's own pool, granted to no other, that lives until the case ends. */
 void *foreign_alloc(enum foreign_agent owner, size_t size);
 
+/* Host memory for kernel arguments, granted to the first GPU. It too lives until the case ends. */
+void *foreign_alloc_arguments(size_t size);
+
 #endif

@@ -128,6 +128,24 @@ DEVICE_TEST(another_librarys_memory_is_copied_between_gpus) {
   assert_ok(olMemFree(ours));
 }
 
+DEVICE_TEST(another_librarys_rows_are_copied_between_gpus_in_queue_order) {
+  const size_t width = 2 * MIB + 5;
+  const size_t pitch = width + 2;
+  uint8_t *expected = random_buffer(3 * pitch, 0);
+  foreign_open();
+  void *theirs = foreign_alloc(FOREIGN_PEER, 3 * pitch);
+  void *ours = must_alloc(f->device, OL_ALLOC_TYPE_DEVICE, 3 * pitch);
+  write_bytes(f->peer, theirs, expected, 3 * pitch);
+  ol_queue_handle_t queue = new_queue(f->device);
+  fill_bytes(queue, ours, 9, 3 * pitch);
+  assert_ok(olMemcpy2D(queue, ours, pitch, f->device, theirs, pitch, f->peer, width, 3));
+  assert_ok(olSyncQueue(queue));
+  for (size_t row = 0; row < 3; row++)
+    memset(expected + row * pitch + width, 9, pitch - width);
+  assert_holds(f->device, ours, expected, 3 * pitch);
+  assert_ok(olMemFree(ours));
+}
+
 DEVICE_TEST(host_memory_that_another_library_pinned_for_no_gpu_is_staged) {
   foreign_open();
   void *theirs = foreign_alloc(FOREIGN_CPU, KIB);

@@ -64,8 +64,9 @@ size_t kfd_run_dma(uint32_t node, const uint32_t *command) {
     kfd_interrupt((uint32_t)field(command[1], 0, 28));
     return 2 * word;
   case DMA_POLL: /* of a register, it is the cache flush that precedes each copy */
-    if (field(command[0], POLLS_MEMORY_BIT, 1))
-      break;
+    if (field(command[0], POLLS_MEMORY_BIT, 1) &&
+        __atomic_load_n((uint32_t *)kfd_pointer(wide(command + 1)), __ATOMIC_ACQUIRE) != command[3])
+      return 0;
     return 6 * word;
   case DMA_ATOMIC_ADD:
     __atomic_fetch_add((uint64_t *)kfd_pointer(wide(command + 1)), wide(command + 3),

@@ -131,6 +131,23 @@ void *kfd_translate(uint32_t node, uint64_t address, uint64_t size) {
   return bytes;
 }
 
+/* All zeros if there is none. */
+static range_t copy_range_at(uint64_t address) {
+  pthread_mutex_lock(&lock);
+  const range_t *range = find_by_gpu_address(kfd_pointer(address));
+  range_t copy = range ? *range : (range_t){0};
+  pthread_mutex_unlock(&lock);
+  return copy;
+}
+
+bool kfd_is_device_memory(uint64_t address) {
+  return copy_range_at(address).kind == KIND_DEVICE;
+}
+
+bool kfd_is_uncached(uint64_t address) {
+  return copy_range_at(address).flags.ui32.Uncached;
+}
+
 static uint64_t device_bytes(const range_t *range) {
   return range->kind == KIND_DEVICE && !range->flags.ui32.Scratch ? range->size : 0;
 }
@@ -165,6 +182,14 @@ HSAKMT_STATUS hsaKmtAllocMemory(HSAuint32 PreferredNode, HSAuint64 SizeInBytes,
   }
   pthread_mutex_unlock(&lock);
   return fits ? HSAKMT_STATUS_SUCCESS : HSAKMT_STATUS_NO_MEMORY;
+}
+
+/* From ROCm 5.3 on. */
+HSAKMT_STATUS hsaKmtAvailableMemory(HSAuint32 Node, HSAuint64 *AvailableBytes) {
+  pthread_mutex_lock(&lock);
+  *AvailableBytes = FAKE_KFD_GPU_BYTES - in_use[Node];
+  pthread_mutex_unlock(&lock);
+  return HSAKMT_STATUS_SUCCESS;
 }
 
 HSAKMT_STATUS hsaKmtFreeMemory(void *MemoryAddress, HSAuint64 SizeInBytes) {

@@ -14,6 +14,8 @@ void AnnotateIgnoreReadsEnd(const char *file, int line) __attribute__((weak));
 /* A doorbell is a plain store that wakes nobody, so an idle queue polls, ever more slowly. */
 enum { SHORTEST_NAP_NS = 10000, LONGEST_NAP_NS = 1000000 };
 
+#define NOT_RUNG UINT64_MAX
+
 typedef struct queue_t {
   uint32_t node;
   bool is_dma;
@@ -24,24 +26,41 @@ typedef struct queue_t {
   _Atomic uint64_t dma_read_index, dma_write_index, doorbell;
   atomic_bool stopping; /* sequentially consistent */
   pthread_t thread;
+  /* The thread's own. */
+  uint64_t announced;
+  bool is_halted;
 } queue_t;
+
+static _Atomic uint32_t queue_limit; /* sequentially consistent */
+
+void fake_kfd_limit_queues(uint32_t limit) {
+  queue_limit = limit;
+}
 
 static bool step_dma(queue_t *queue) {
   uint64_t index = *queue->read_index;
   if (index == queue->doorbell)
     return false;
-  const void *command = queue->ring + index % queue->ring_bytes;
-  *queue->read_index = index + kfd_run_dma(queue->node, command);
-  return true;
+  size_t size = kfd_run_dma(queue->node, (const void *)(queue->ring + index % queue->ring_bytes));
+  *queue->read_index = index + size;
+  return size > 0;
 }
 
+/* The packet processor learns of new packets from the doorbell alone. */
 static bool step_aql(queue_t *queue) {
+  const amd_queue_t *shared =
+      kfd_pointer((uintptr_t)queue->read_index - offsetof(amd_queue_t, read_dispatch_id));
+  if (atomic_exchange(&queue->doorbell, NOT_RUNG) != NOT_RUNG)
+    queue->announced = shared->write_dispatch_id;
   uint64_t index = *queue->read_index;
   void *packet = queue->ring + index * sizeof(hsa_kernel_dispatch_packet_t) % queue->ring_bytes;
   _Atomic uint16_t *header = packet;
-  if ((uint8_t)*header == HSA_PACKET_TYPE_INVALID)
+  if (queue->is_halted || index >= queue->announced || (uint8_t)*header == HSA_PACKET_TYPE_INVALID)
     return false;
-  kfd_run_aql(queue->node, packet);
+  kfd_outcome_t outcome = kfd_run_aql(queue->node, shared, packet);
+  queue->is_halted = outcome == KFD_HALTED;
+  if (outcome != KFD_DONE)
+    return false;
   *header = HSA_PACKET_TYPE_INVALID;
   *queue->read_index = index + 1;
   return true;
@@ -80,6 +99,8 @@ HSAKMT_STATUS hsaKmtCreateQueue(HSAuint32 NodeId, HSA_QUEUE_TYPE Type, HSAuint32
   (void)Event;
   if (Type != HSA_QUEUE_SDMA && Type != HSA_QUEUE_COMPUTE_AQL)
     return HSAKMT_STATUS_NOT_SUPPORTED;
+  if (Type == HSA_QUEUE_COMPUTE_AQL && queue_limit && kfd_counters.compute_queues >= queue_limit)
+    return HSAKMT_STATUS_OUT_OF_RESOURCES;
   queue_t *queue = calloc(1, sizeof *queue);
   if (!queue)
     return HSAKMT_STATUS_NO_MEMORY;
@@ -90,6 +111,8 @@ HSAKMT_STATUS hsaKmtCreateQueue(HSAuint32 NodeId, HSA_QUEUE_TYPE Type, HSAuint32
   if (queue->is_dma) {
     QueueResource->QueueRptrValue = (uintptr_t)&queue->dma_read_index;
     QueueResource->QueueWptrValue = (uintptr_t)&queue->dma_write_index;
+  } else {
+    queue->doorbell = NOT_RUNG;
   }
   queue->read_index = kfd_pointer(QueueResource->QueueRptrValue);
   QueueResource->QueueDoorBell = (uintptr_t)&queue->doorbell;
@@ -98,6 +121,7 @@ HSAKMT_STATUS hsaKmtCreateQueue(HSAuint32 NodeId, HSA_QUEUE_TYPE Type, HSAuint32
     free(queue);
     return HSAKMT_STATUS_OUT_OF_RESOURCES;
   }
+  kfd_counters.compute_queues += !queue->is_dma;
   return HSAKMT_STATUS_SUCCESS;
 }
 
@@ -105,6 +129,7 @@ HSAKMT_STATUS hsaKmtDestroyQueue(HSA_QUEUEID QueueId) {
   queue_t *queue = kfd_pointer(QueueId);
   queue->stopping = true;
   pthread_join(queue->thread, NULL);
+  kfd_counters.compute_queues -= !queue->is_dma;
   free(queue);
   return HSAKMT_STATUS_SUCCESS;
 }

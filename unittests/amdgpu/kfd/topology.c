@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { GPU_BANKS = 3, COMPUTE_UNITS = 56, SIMDS_PER_UNIT = 4, LDS_KIB = 64 };
+enum { GPU_BANKS = 3, COMPUTE_UNITS = 56, SIMDS_PER_UNIT = 4, HERTZ = 1000000000 };
 
 kfd_counters_t kfd_counters;
 
@@ -18,7 +18,11 @@ fake_kfd_stats_t fake_kfd_stats(void) {
                             .rectangles = kfd_counters.rectangles,
                             .fills = kfd_counters.fills,
                             .prefetches = kfd_counters.prefetches,
-                            .prefetch_node = kfd_counters.prefetch_node};
+                            .prefetch_node = kfd_counters.prefetch_node,
+                            .compute_queues = kfd_counters.compute_queues,
+                            .dispatches = kfd_counters.dispatches,
+                            .private_bytes = kfd_counters.private_bytes,
+                            .dynamic_local_bytes = kfd_counters.dynamic_local_bytes};
 }
 
 void kfd_die(const char *format, ...) {
@@ -64,7 +68,7 @@ static void describe_gpu(uint32_t node, HsaNodeProperties *properties) {
   properties->Capability.ui32.DoorbellType = 2;
   properties->Capability.ui32.SVMAPISupported = is_enabled("FAKE_KFD_SVM");
   properties->MaxWavesPerSIMD = 10;
-  properties->LDSSizeInKB = LDS_KIB;
+  properties->LDSSizeInKB = KFD_LOCAL_BYTES >> 10;
   properties->WaveFrontSize = 64;
   properties->NumShaderBanks = 4;
   properties->NumArrays = 1;
@@ -74,6 +78,7 @@ static void describe_gpu(uint32_t node, HsaNodeProperties *properties) {
   properties->LocationId = node << 8;
   properties->MaxEngineClockMhzFCompute = 1500;
   properties->NumSdmaEngines = 2;
+  properties->Reserved[0] = 1; /* from ROCm 6 on, the number of compute dies */
   /* Many consumer cards have no unique id, and nor has the second GPU. */
   properties->UniqueID = node == 1 ? 0xabc1 : 0;
 }
@@ -97,7 +102,7 @@ HSAKMT_STATUS hsaKmtGetNodeMemoryProperties(HSAuint32 NodeId, HSAuint32 NumBanks
                                     .SizeInBytes = (uint64_t)sysconf(_SC_PHYS_PAGES) *
                                                    (uint64_t)sysconf(_SC_PAGESIZE)};
   static const HsaMemoryProperties gpu[GPU_BANKS] = {{.HeapType = HSA_HEAPTYPE_GPU_LDS,
-                                                      .SizeInBytes = LDS_KIB << 10,
+                                                      .SizeInBytes = KFD_LOCAL_BYTES,
                                                       .VirtualBaseAddress = UINT64_C(1) << 48},
                                                      {.HeapType = HSA_HEAPTYPE_FRAME_BUFFER_PRIVATE,
                                                       .SizeInBytes = FAKE_KFD_GPU_BYTES,
@@ -127,13 +132,16 @@ HSAKMT_STATUS hsaKmtGetNodeIoLinkProperties(HSAuint32 NodeId, HSAuint32 NumIoLin
   return HSAKMT_STATUS_SUCCESS;
 }
 
-HSAKMT_STATUS hsaKmtGetClockCounters(HSAuint32 NodeId, HsaClockCounters *Counters) {
-  (void)NodeId;
-  const uint64_t hertz = 1000000000;
+uint64_t kfd_ticks(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC, &now);
-  uint64_t ticks = (uint64_t)now.tv_sec * hertz + (uint64_t)now.tv_nsec;
-  *Counters = (HsaClockCounters){ticks, ticks, ticks, hertz};
+  return (uint64_t)now.tv_sec * HERTZ + (uint64_t)now.tv_nsec;
+}
+
+HSAKMT_STATUS hsaKmtGetClockCounters(HSAuint32 NodeId, HsaClockCounters *Counters) {
+  (void)NodeId;
+  uint64_t ticks = kfd_ticks();
+  *Counters = (HsaClockCounters){ticks, ticks, ticks, HERTZ};
   return HSAKMT_STATUS_SUCCESS;
 }
 
