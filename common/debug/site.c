@@ -16,8 +16,10 @@ static const char *shorten(const char *path) {
 void olm_site_describe(olm_caller_t caller, olm_site_t *site) {
   const ol_code_location_t *location = caller.location;
   if (location && location->FunctionName && location->SourceFile) {
-    (void)snprintf(site->text, sizeof site->text, "%.56s at %s:%u", location->FunctionName,
-                   shorten(location->SourceFile), location->LineNumber);
+    /* Line 0 is no line, and a precision of 0 prints nothing for it. */
+    (void)snprintf(site->text, sizeof site->text, "%.56s at %s%s%.0u", location->FunctionName,
+                   shorten(location->SourceFile), location->LineNumber ? ":" : "",
+                   location->LineNumber);
     return;
   }
   /* The return address may belong to the next line, but the byte before it is the call's. */

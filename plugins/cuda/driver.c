@@ -18,8 +18,12 @@ static const struct entry {
 #undef CUDA_LIST_ENTRY
 };
 
+/* Under `olmem run` the library is an interposer, whose hooks call olmem. It offers a way past
+ * them. */
 static bool find_entry(void *library, const char *symbol, void *slot) {
-  void *function = dlsym(library, symbol);
+  void *(*find_past_hooks)(const char *) =
+      (void *(*)(const char *))dlsym(library, "olmem_run_find");
+  void *function = find_past_hooks ? find_past_hooks(symbol) : dlsym(library, symbol);
   memcpy(slot, (const void *)&function, sizeof function);
   return function != NULL;
 }

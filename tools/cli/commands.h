@@ -28,4 +28,8 @@ bool olm_command_devices(const olm_options_t *options);
 bool olm_command_replay(const olm_options_t *options);
 bool olm_command_report(const olm_options_t *options);
 
+/* Reads its own options, from argv[1] on. It returns an exit status, unless it becomes the program.
+ */
+int olm_command_run(int argc, char **argv);
+
 #endif

@@ -13,10 +13,12 @@ static const char usage[] =
     "usage: olmem devices [--json]\n"
     "       olmem replay TRACE [--device DEVICE] [--limit LIMIT] [--passes N] [--busy] [--json]\n"
     "       olmem report TRACE [-o PAGE] [--device DEVICE] [--limit LIMIT]\n"
+    "       olmem run [OPTION...] -- PROGRAM [ARGUMENT...]\n"
     "\n"
     "  devices   list the devices, and say why a backend has none\n"
     "  replay    make a trace's calls, and print their time and the memory reserved\n"
     "  report    write a web page of a trace's memory over time, its sizes and its peak\n"
+    "  run       give olmem's memory and copies to a program; see 'olmem run --help'\n"
     "\n"
     "  TRACE             a file of 'a ID BYTES' and 'f ID' lines; - is standard input\n"
     "  --device DEVICE   a number or name from 'olmem devices', such as 0, cuda:1, sim or host\n"
@@ -121,6 +123,8 @@ int main(int argc, char **argv) {
     fputs(usage, stderr);
     return OLM_EXIT_USAGE;
   }
+  if (strcmp(argv[1], "run") == 0)
+    return olm_command_run(argc - 1, argv + 1);
   for (int i = 1; i < argc; i++)
     if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0)
       return fputs(usage, stdout) == EOF;

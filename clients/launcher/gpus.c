@@ -1,0 +1,130 @@
+#include "gpus.h"
+
+#include <pthread.h>
+
+gpu_t gpus[MAX_GPUS];
+
+/* Threads that copy and free all the time must not keep a capture from beginning. */
+static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+static unsigned captures; /* written behind the closed gate */
+
+/* Guards the step from no context to one, which olmem's plugin can take outside the gate. */
+static pthread_mutex_t claim_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool withheld[MAX_GPUS]; /* claim_lock */
+
+void gate_share(void) {
+  pthread_rwlock_rdlock(&gate);
+}
+
+void gate_close(void) {
+  pthread_rwlock_wrlock(&gate);
+}
+
+void gate_leave(void) {
+  pthread_rwlock_unlock(&gate);
+}
+
+ol_device_handle_t gpu_device(const gpu_t *gpu) {
+  return start_device((CUdevice)(gpu - gpus));
+}
+
+gpu_t *gpu_of(CUcontext context) {
+  for (gpu_t *gpu = gpus; context && gpu < gpus + MAX_GPUS; gpu++)
+    if (gpu->context == context)
+      return gpu;
+  return NULL;
+}
+
+gpu_t *gpu_claim(CUdevice ordinal, CUcontext context, bool is_primary) {
+  gpu_t *gpu = &gpus[ordinal];
+  pthread_mutex_lock(&claim_lock);
+  if (!gpu->context && !withheld[ordinal]) {
+    gpu->is_adopted = !is_primary;
+    gpu->context = context;
+  }
+  pthread_mutex_unlock(&claim_lock);
+  return gpu->context == context ? gpu : NULL;
+}
+
+void gpu_withhold(CUdevice ordinal) {
+  pthread_mutex_lock(&claim_lock);
+  withheld[ordinal] |= !gpus[ordinal].context;
+  pthread_mutex_unlock(&claim_lock);
+}
+
+ol_mem_stats_t gpu_stats(const gpu_t *gpu, ol_alloc_type_t type) {
+  ol_mem_stats_t stats = {.Size = sizeof stats};
+  if (gpu->context)
+    olMemGetStats(gpu_device(gpu), type, &stats);
+  return stats;
+}
+
+uint64_t gpu_peak_reserved(gpu_t *gpu) {
+  uint64_t peak = gpu_stats(gpu, OL_ALLOC_TYPE_DEVICE).PeakReservedBytes;
+  return peak > gpu->earlier_peak ? peak : gpu->earlier_peak;
+}
+
+void gpu_release(gpu_t *gpu) {
+  gpu->earlier_peak = gpu_peak_reserved(gpu);
+  start_over();
+  gpu->context = NULL;
+  gpu->is_adopted = false;
+  gpu->has_queues = false;
+}
+
+static bool trim(const gpu_t *gpu, ol_alloc_type_t type) {
+  uint64_t before = gpu_stats(gpu, type).ReservedBytes;
+  return before > 0 && !olMemTrim(gpu_device(gpu), type, 0) &&
+         gpu_stats(gpu, type).ReservedBytes < before;
+}
+
+bool gpus_trim(void) {
+  bool gave = false;
+  gate_share();
+  for (const gpu_t *gpu = gpus; gpu < gpus + MAX_GPUS; gpu++) {
+    gave |= trim(gpu, OL_ALLOC_TYPE_DEVICE);
+    gave |= trim(gpu, OL_ALLOC_TYPE_HOST);
+  }
+  gate_leave();
+  return gave;
+}
+
+/* ---- Captures ---- */
+
+bool capture_is_under_way(void) {
+  return captures > 0;
+}
+
+static void count_capture(bool begins) {
+  gate_close();
+  if (begins)
+    captures++;
+  else if (captures > 0)
+    captures--;
+  gate_leave();
+}
+
+void capture_expect(void) {
+  count_capture(true);
+}
+
+CUresult capture_confirm(CUresult result) {
+  if (result != CUDA_SUCCESS)
+    count_capture(false);
+  return result;
+}
+
+bool capture_includes(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return driver.StreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/* Some failures end the capture and some do not, so the stream is asked. */
+CUresult capture_end(CUstream stream, CUgraph *graph) {
+  bool was_captured = capture_includes(stream);
+  CUresult result = driver.StreamEndCapture(stream, graph);
+  if (was_captured && !capture_includes(stream))
+    count_capture(false);
+  return result;
+}
