@@ -8,6 +8,12 @@ set(check ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/interface.py --cc ${
 olmem_run_test(abi/is_as_recorded "${check};check" abi "")
 add_custom_target(record_interface ${check} record)
 
+set(layers ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/layers.py)
+olmem_run_test(abi/layers_are_in_order "${layers};${PROJECT_SOURCE_DIR};${PROJECT_BINARY_DIR}" abi "")
+olmem_run_test(abi/layer_faults_are_found
+               "${Python3_EXECUTABLE};-B;${CMAKE_CURRENT_SOURCE_DIR}/test_layers.py" abi
+               CC=${CMAKE_C_COMPILER})
+
 if(LLVM22_PREFIX)
   olmem_run_test(abi/matches_llvm_22 "${check};--llvm;${LLVM22_PREFIX};compare" abi "")
 else()
