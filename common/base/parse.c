@@ -1,18 +1,35 @@
 /* The parsers use neither strtod nor ctype.h, whose results depend on the program's locale. */
 #include "base/parse.h"
 
-#include <stddef.h>
+#include <string.h>
 
 #define FRACTION_SCALE 1000000U /* digits after the sixth are dropped */
+#define SMALLEST_PAGE 4096
+
+static bool is_space(char c) {
+  return c == ' ' || (c >= '\t' && c <= '\r');
+}
 
 static const char *skip_spaces(const char *text) {
-  while (*text == ' ' || (*text >= '\t' && *text <= '\r'))
+  while (is_space(*text))
     text++;
   return text;
 }
 
 bool olm_parse_is_blank(const char *text) {
   return *skip_spaces(text) == '\0';
+}
+
+bool olm_parse_trim(const char *text, size_t length, char *trimmed, size_t capacity) {
+  for (; length > 0 && is_space(*text); length--)
+    text++;
+  while (length > 0 && is_space(text[length - 1]))
+    length--;
+  if (length >= capacity)
+    return false;
+  memcpy(trimmed, text, length);
+  trimmed[length] = '\0';
+  return true;
 }
 
 static bool is_digit(char c) {
@@ -111,6 +128,11 @@ bool olm_parse_amount(const char *text, olm_amount_t *amount) {
 bool olm_parse_is_word(const char *text, const char *word) {
   text = skip_spaces(text);
   return take_word(&text, word) && olm_parse_is_blank(text);
+}
+
+bool olm_parse_lacks_unit(const char *limit) {
+  uint64_t count = 0;
+  return olm_parse_count(limit, &count) && count > 0 && count < SMALLEST_PAGE;
 }
 
 bool olm_parse_switch(const char *text, bool *on) {

@@ -3,7 +3,9 @@
 #include "base/error.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/auxv.h>
 
 olm_settings_t olm_settings;
@@ -27,8 +29,10 @@ ol_plugin_status_t olm_settings_read_count(const char *name, uint64_t largest, u
   const char *text = lookup(name);
   if (!text)
     return OL_ERRC_SUCCESS;
-  uint64_t count;
-  if (!olm_parse_count(text, &count) || count > largest)
+  bool on = false;
+  bool is_switch = largest == 1 && olm_parse_switch(text, &on);
+  uint64_t count = on;
+  if (!is_switch && (!olm_parse_count(text, &count) || count > largest))
     return olm_plugin_fail(OL_ERRC_INVALID_VALUE, BAD_VALUE "a whole number from 0 to %" PRIu64,
                            name, text, largest);
   *value = count;
@@ -67,14 +71,37 @@ static ol_result_t read_cpus(const char *name, cpu_set_t *cpus) {
                    text, CPU_SETSIZE);
 }
 
+static ol_result_t read_limit(const char *name, olm_amount_t *limit) {
+  const char *text = lookup(name);
+  if (text && olm_parse_lacks_unit(text))
+    return olm_error(OL_ERRC_INVALID_VALUE, BAD_VALUE "given a unit, as in 80G or 80%%", name,
+                     text);
+  return read_amount(name, 100, limit);
+}
+
+/* Whoever sets it to "off" or "1" means a switch, and not a file of that name. */
+static ol_result_t read_recording(const char *name, const char **file) {
+  static char path[PATH_MAX];
+  const char *text = getauxval(AT_SECURE) ? NULL : lookup(name);
+  bool on = false;
+  if (!text || olm_parse_switch(text, &on))
+    *file = on ? "olmem.trace" : NULL;
+  else if (olm_parse_trim(text, strlen(text), path, sizeof path))
+    *file = path;
+  else
+    return olm_error(OL_ERRC_INVALID_VALUE, BAD_VALUE "a shorter file name", name, text);
+  return OL_SUCCESS;
+}
+
 ol_result_t olm_settings_read(void) {
   olm_settings = (olm_settings_t){
       .virtual_memory = true,
-      .record = getauxval(AT_SECURE) ? NULL : lookup("OLMEM_RECORD"),
       .trace = getenv("OFFLOAD_TRACE") != NULL,
       .pool_threshold = UINT64_MAX,
   };
-  ol_result_t error = read_amount("OLMEM_LIMIT", 100, &olm_settings.limit);
+  ol_result_t error = read_limit("OLMEM_LIMIT", &olm_settings.limit);
+  if (!error)
+    error = read_recording("OLMEM_RECORD", &olm_settings.record);
   if (!error)
     error = read_amount("OLMEM_SLACK", 10000, &olm_settings.slack);
   if (!error)

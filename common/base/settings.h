@@ -14,7 +14,7 @@ typedef struct olm_settings {
   bool virtual_memory;     /* OLMEM_VIRTUAL_MEMORY */
   bool free_waits;         /* OLMEM_FREE_WAITS */
   bool check;              /* OLMEM_CHECK */
-  const char *record;      /* OLMEM_RECORD, or null; valid during init only */
+  const char *record;      /* OLMEM_RECORD, or null */
   bool trace;              /* OFFLOAD_TRACE */
   uint64_t pool_threshold; /* OLMEM_POOL_THRESHOLD or libomptarget's; UINT64_MAX for none */
   cpu_set_t copy_cpus;     /* OLMEM_COPY_CPUS; empty if unset */

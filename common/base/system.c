@@ -41,10 +41,14 @@ void olm_table_unmap(void *table, size_t size) {
 }
 
 bool olm_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
-  sigset_t all;
+  /* Where one of these is blocked, the kernel ends the process without calling its handler. */
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+  sigset_t blocked;
   sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  sigfillset(&blocked);
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+    sigdelset(&blocked, faults[i]);
+  pthread_sigmask(SIG_SETMASK, &blocked, &before);
   int failure = pthread_create(thread, NULL, run, argument);
   pthread_sigmask(SIG_SETMASK, &before, NULL);
   return failure == 0;

@@ -18,7 +18,7 @@ void olm_free(void *memory);
 void *olm_table_map(size_t size);
 void olm_table_unmap(void *table, size_t size);
 
-/* The thread starts with every signal blocked: signals are the program's. */
+/* Signals are the program's, so the thread blocks all but those that its own faults raise. */
 bool olm_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* By a clock that never goes back. */

@@ -1,5 +1,6 @@
 #include "device/loader.h"
 
+#include "base/parse.h"
 #include "base/system.h"
 #include "device/plugin_table.h"
 
@@ -115,12 +116,16 @@ static ol_result_t load_module(olm_platform_list_t *list, const char *folder, co
 }
 
 static ol_result_t report_folder(olm_platform_list_t *list, const char *folder, int cause) {
+  char text[128];
+  /* The folder is not at fault, and to go on would hide its devices. */
+  if (cause == EMFILE || cause == ENFILE || cause == ENOMEM)
+    return olm_error(OL_ERRC_OUT_OF_RESOURCES, "the plugins in %.256s cannot be listed: %s", folder,
+                     strerror_r(cause, text, sizeof text));
   olm_platform_t *platform = olm_calloc(1, sizeof *platform);
   if (!platform)
     return olm_error_no_host_memory();
   strcpy(platform->name, "(folder)");
   (void)snprintf(platform->path, sizeof platform->path, "%.*s", PATH_MAX - 1, folder);
-  char text[128];
   olm_platform_refuse(platform, "the folder cannot be read: %s",
                       strerror_r(cause, text, sizeof text));
   insert(list, platform);
@@ -169,12 +174,11 @@ ol_result_t olm_loader_load(olm_platform_list_t *platforms) {
   const char *rest = secure_getenv("OLMEM_PLUGIN_PATH");
   while (!error && rest && *rest) {
     size_t length = strcspn(rest, ":");
-    if (length >= PATH_MAX)
+    char folder[PATH_MAX];
+    if (!olm_parse_trim(rest, length, folder, sizeof folder))
       return olm_error(OL_ERRC_INVALID_VALUE,
                        "OLMEM_PLUGIN_PATH has a folder name that is too long");
-    char folder[PATH_MAX] = "";
-    memcpy(folder, rest, length);
-    if (length > 0)
+    if (folder[0])
       error = load_folder(platforms, folder);
     rest += length + (rest[length] == ':');
   }

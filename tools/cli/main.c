@@ -60,7 +60,7 @@ static bool parse_limit(const char *text, olm_limit_t *limit) {
     limit->percent_of_capacity = number;
   else if (olm_parse_quantity(text, "x", &number) && number > 0)
     limit->times_peak = number;
-  else if (!olm_parse_size(text, &limit->bytes))
+  else if (olm_parse_lacks_unit(text) || !olm_parse_size(text, &limit->bytes))
     return olm_fail("--limit takes a size such as 12G, a share of the device such as 50%%, or a "
                     "multiple of the peak such as 1.03x, not '%s'",
                     text);

@@ -109,6 +109,36 @@ TEST(a_bad_value_fails_init_by_name_and_a_blank_one_is_unset) {
   assert_int_equal(olm_settings.pool_threshold, UINT64_MAX);
 }
 
+TEST(a_limit_that_is_too_small_to_mean_bytes_needs_a_unit) {
+  test_setenv("OLMEM_LIMIT", "80");
+  assert_contains(assert_error(olm_settings_read(), OL_ERRC_INVALID_VALUE), "80G or 80%");
+  static const char *const clear[] = {"0", "80B", "80%", "4096"};
+  for (size_t i = 0; i < COUNT_OF(clear); i++) {
+    test_setenv("OLMEM_LIMIT", clear[i]);
+    assert_ok(olm_settings_read());
+  }
+}
+
+TEST(the_recording_is_a_switch_or_a_file_without_spaces_around) {
+  static const char *const values[][2] = {
+      {"0", "none"},   {" Off\r", "none"},     {"1", "olmem.trace"},
+      {"./0", "./0"}, {" a job \r", "a job"},
+  };
+  for (size_t i = 0; i < COUNT_OF(values); i++) {
+    test_setenv("OLMEM_RECORD", values[i][0]);
+    assert_ok(olm_settings_read());
+    assert_string_equal(olm_settings.record ? olm_settings.record : "none", values[i][1]);
+  }
+}
+
+TEST(a_backends_switch_takes_words_too) {
+  uint64_t value = 1;
+  test_setenv("OLMEM_SOME_SWITCH", "off");
+  assert_int_equal(olm_settings_read_count("OLMEM_SOME_SWITCH", 1, &value), OL_ERRC_SUCCESS);
+  assert_int_equal(value, 0);
+  assert_int_equal(olm_settings_read_count("OLMEM_SOME_SWITCH", 9, &value), OL_ERRC_INVALID_VALUE);
+}
+
 TEST(a_random_size_is_read_exactly_or_overflows) {
   static const char *const units[] = {"", "k", "MB", "GiB", "t"};
   struct random random = random_start(0);

@@ -4,9 +4,12 @@
 
 #include <dirent.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static bool keep_device(ol_device_handle_t device, void *last) {
@@ -167,4 +170,44 @@ TEST(restarts_leave_no_thread_or_file_behind) {
     sleep_ms(5);
   assert_true(count_entries("/proc/self/task") <= threads);
   assert_int_equal(count_entries("/proc/self/fd"), files);
+}
+
+static bool init_without_descriptors(void) {
+  struct rlimit files;
+  getrlimit(RLIMIT_NOFILE, &files);
+  setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, files.rlim_max});
+  ol_result_t error = olInit(NULL);
+  setrlimit(RLIMIT_NOFILE, &files);
+  return error && error->Code == OL_ERRC_OUT_OF_RESOURCES && start_and_allocate();
+}
+
+TEST(init_fails_while_no_file_can_be_opened) {
+  assert_child_succeeds(init_without_descriptors);
+}
+
+static char *guard_page;
+
+static void open_guard_page(int signal_number) {
+  (void)signal_number;
+  mprotect(guard_page, 1, PROT_READ | PROT_WRITE);
+}
+
+static void write_guard_page(void *unused) {
+  (void)unused;
+  *(volatile char *)guard_page = 1;
+}
+
+static bool fault_on_a_queue(void) {
+  ol_queue_handle_t queue;
+  guard_page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  sigaction(SIGSEGV, &(struct sigaction){.sa_handler = open_guard_page}, NULL);
+  return start_and_allocate() && !olCreateQueue(host, &queue) &&
+         !olLaunchHostFunction(queue, write_guard_page, NULL) && !olSyncQueue(queue) &&
+         *guard_page == 1 && !mprotect(guard_page, 1, PROT_NONE) &&
+         !olMemcpy(queue, guard_page, host, "\2", host, 1) && !olSyncQueue(queue) &&
+         *guard_page == 2;
+}
+
+TEST(a_fault_on_a_queue_reaches_the_programs_handler) {
+  assert_child_succeeds(fault_on_a_queue);
 }

@@ -79,7 +79,9 @@ static bool stream_start_thread(olm_sim_stream *stream) {
   sigset_t blocked;
   sigset_t previous;
   sigfillset(&blocked);
-  sigdelset(&blocked, SIGSEGV);
+  static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+  for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
+    sigdelset(&blocked, faults[i]);
   pthread_sigmask(SIG_SETMASK, &blocked, &previous);
   pthread_t thread;
   stream->has_thread = pthread_create(&thread, NULL, stream_main, stream) == 0;
