@@ -9,17 +9,22 @@
 
 /* Twice the records, so that a probe always comes to an empty slot. */
 #define NUM_SLOTS (2 * OLM_MAX_ERRORS)
+/* So many records are kept for outlines. The library and its plugins have far fewer formats. */
+#define OUTLINES 2048
+#define LOST "the device is lost: "
 
 typedef struct record {
   ol_error_struct_t error;
+  _Atomic uint64_t variants; /* of an outline: how many have asked for a record; relaxed */
   char text[OLM_ERROR_TEXT_SIZE];
 } record_t;
 
 /* Static, so that an error can be reported when memory has run out. A record is written by the
- * thread that took it, and is constant once a slot publishes it (release, acquire). */
+ * thread that took it, and its error is constant once a slot publishes it (release, acquire). */
 static record_t records[OLM_MAX_ERRORS];
-static _Atomic uint64_t records_taken; /* relaxed */
-static _Atomic(const record_t *) slots[NUM_SLOTS];
+static _Atomic uint64_t records_taken;  /* relaxed */
+static _Atomic uint64_t variants_taken; /* relaxed */
+static _Atomic(record_t *) slots[NUM_SLOTS];
 
 #define GENERIC(name)                                                                              \
   {OL_ERRC_##name, #name " (there have been too many distinct errors to keep the details)"},
@@ -32,8 +37,12 @@ static size_t first_slot(ol_errc_t code, const char *text) {
   return (hash ^ (hash >> 16)) % NUM_SLOTS;
 }
 
-static const record_t *take_record(ol_errc_t code, const char *text) {
-  uint64_t index = atomic_fetch_add_explicit(&records_taken, 1, memory_order_relaxed);
+static uint64_t take_number(_Atomic uint64_t *counter) {
+  return atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
+}
+
+static record_t *take_record(ol_errc_t code, const char *text) {
+  uint64_t index = take_number(&records_taken);
   if (index >= OLM_MAX_ERRORS)
     return NULL;
   record_t *record = &records[index];
@@ -42,21 +51,53 @@ static const record_t *take_record(ol_errc_t code, const char *text) {
   return record;
 }
 
-static ol_result_t intern(ol_errc_t code, const char *text) {
-  const record_t *fresh = NULL;
+/* Null if the text is new, and may not or cannot be added. */
+static record_t *intern(ol_errc_t code, const char *text, bool may_add) {
+  record_t *fresh = NULL;
   for (size_t slot = first_slot(code, text);; slot = (slot + 1) % NUM_SLOTS) {
-    const record_t *found = atomic_load_explicit(&slots[slot], memory_order_acquire);
+    record_t *found = atomic_load_explicit(&slots[slot], memory_order_acquire);
     if (!found) {
-      if (!fresh)
+      if (!fresh && may_add)
         fresh = take_record(code, text);
-      if (!fresh)
-        return &generic_errors[code];
-      if (atomic_compare_exchange_strong(&slots[slot], &found, fresh))
-        return &fresh->error;
+      if (!fresh || atomic_compare_exchange_strong(&slots[slot], &found, fresh))
+        return fresh;
     }
     if (found->error.Code == code && strcmp(found->text, text) == 0)
-      return &found->error;
+      return found;
   }
+}
+
+/* An outline is what all messages of one format share: the format, with "?" for each value. */
+static void write_outline(char outline[OLM_ERROR_TEXT_SIZE], const char *format) {
+  static const char note[] = " (this error has had too many distinct values to keep more)";
+  size_t length = 0;
+  bool has_values = false;
+  for (; *format && length < OLM_ERROR_TEXT_SIZE - sizeof note; format++) {
+    outline[length++] = *format;
+    if (*format != '%' || !format[1] || *++format == '%')
+      continue;
+    outline[length - 1] = '?';
+    has_values = true;
+    while (format[1] && strchr("#-+ .*0123456789hljztL", *format))
+      format++;
+  }
+  memcpy(outline + length, has_values ? note : "", has_values ? sizeof note : 1);
+}
+
+/* No format can use up the table, so a flood of one error costs no other its details. */
+static ol_result_t make_error(ol_errc_t code, const char *text, const char *format) {
+  record_t *record = intern(code, text, false);
+  if (record)
+    return &record->error;
+  char outline_text[OLM_ERROR_TEXT_SIZE];
+  write_outline(outline_text, format);
+  record_t *outline = intern(code, outline_text, true);
+  if (!outline)
+    return &generic_errors[code];
+  if (take_number(&outline->variants) < OLM_MAX_ERROR_VARIANTS &&
+      take_number(&variants_taken) < OLM_MAX_ERRORS - OUTLINES)
+    record = intern(code, text, true);
+  return record ? &record->error : &outline->error;
 }
 
 ol_result_t olm_error(ol_errc_t code, const char *format, ...) {
@@ -65,7 +106,7 @@ ol_result_t olm_error(ol_errc_t code, const char *format, ...) {
   va_start(arguments, format);
   (void)vsnprintf(text, sizeof text, format, arguments);
   va_end(arguments);
-  return intern(code, text);
+  return make_error(code, text, format);
 }
 
 ol_result_t olm_error_no_host_memory(void) {
@@ -79,6 +120,7 @@ ol_result_t olm_error_no_host_memory(void) {
 typedef struct reason {
   ol_plugin_status_t status;
   char text[OLM_ERROR_TEXT_SIZE];
+  char format[OLM_ERROR_TEXT_SIZE];
 } reason_t;
 
 static pthread_once_t reason_once = PTHREAD_ONCE_INIT;
@@ -108,10 +150,13 @@ ol_plugin_status_t olm_plugin_fail(ol_plugin_status_t status, const char *format
   reason_t *reason = thread_reason();
   if (!reason)
     return status;
+  const char *prefix = status == OL_PLUGIN_DEVICE_LOST ? LOST : "";
+  size_t used = (size_t)snprintf(reason->text, sizeof reason->text, "%s", prefix);
   va_list arguments;
   va_start(arguments, format);
-  (void)vsnprintf(reason->text, sizeof reason->text, format, arguments);
+  (void)vsnprintf(reason->text + used, sizeof reason->text - used, format, arguments);
   va_end(arguments);
+  (void)snprintf(reason->format, sizeof reason->format, "%s%s", prefix, format);
   reason->status = status;
   return status;
 }
@@ -119,12 +164,10 @@ ol_plugin_status_t olm_plugin_fail(ol_plugin_status_t status, const char *format
 ol_result_t olm_plugin_error(ol_plugin_status_t status) {
   bool is_code = status > OL_ERRC_SUCCESS && status < OL_ERRC_LAST;
   ol_errc_t code = is_code ? (ol_errc_t)status : OL_ERRC_BACKEND_FAILURE;
-  const char *text = "the backend gave no reason";
   reason_t *reason = thread_reason();
-  if (reason && reason->status == status) {
-    text = reason->text;
-    reason->status = OL_ERRC_SUCCESS;
-  }
-  return olm_error(code, "%s%s", status == OL_PLUGIN_DEVICE_LOST ? "the device is lost: " : "",
-                   text);
+  if (!reason || reason->status != status)
+    return olm_error(code, "%sthe backend gave no reason",
+                     status == OL_PLUGIN_DEVICE_LOST ? LOST : "");
+  reason->status = OL_ERRC_SUCCESS;
+  return make_error(code, reason->text, reason->format);
 }

@@ -4,8 +4,9 @@
 
 #include <olmem/plugin.h>
 
-#define OLM_MAX_ERRORS 4096     /* distinct messages; later ones get generic details */
-#define OLM_ERROR_TEXT_SIZE 512 /* longer details are cut */
+#define OLM_MAX_ERRORS 16384        /* distinct messages in all */
+#define OLM_MAX_ERROR_VARIANTS 4096 /* of one format; later ones leave out their values */
+#define OLM_ERROR_TEXT_SIZE 512     /* longer details are cut */
 
 /* Every ol_errc_t, in order. */
 /* clang-format off */

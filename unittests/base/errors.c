@@ -2,6 +2,7 @@
 #include "support/fixture.h"
 
 #include "base/error.h"
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -49,7 +50,9 @@ static bool the_cap_holds(void) {
   int detailed = 0;
   for (int i = 0; i < 3 * OLM_MAX_ERRORS; i++) {
     ol_errc_t code = i == 0 ? OL_ERRC_INVALID_SIZE : (ol_errc_t)(1 + i % (OL_ERRC_LAST - 1));
-    ol_result_t error = olm_error(code, "flood %d", i);
+    char format[32];
+    (void)snprintf(format, sizeof format, "flood %d", i);
+    ol_result_t error = olm_plugin_error(olm_plugin_fail((ol_plugin_status_t)code, format, i));
     if (error->Code != code || !error->Details)
       return false;
     detailed += strncmp(error->Details, "flood", 5) == 0;
@@ -62,4 +65,35 @@ static bool the_cap_holds(void) {
 /* In a child, because the table never empties. */
 TEST(past_the_cap_codes_stay_right_and_old_errors_stay_valid) {
   assert_child_succeeds(the_cap_holds);
+}
+
+static bool says(ol_result_t error, const char *start) {
+  return strncmp(error->Details, start, strlen(start)) == 0;
+}
+
+static bool a_flood_spares_other_errors(void) {
+  ol_result_t own = NULL;
+  ol_result_t plugins = NULL;
+  for (size_t i = 0; i < 2 * (size_t)OLM_MAX_ERRORS; i++) {
+    own = olm_error(OL_ERRC_OUT_OF_RESOURCES, "no %zu bytes, %5.1f%% of %s", i, 1.0, "all");
+    plugins = olm_plugin_error(olm_plugin_fail(OL_ERRC_NOT_FOUND, "no kernel k%zu", i));
+  }
+  return says(own, "no ? bytes, ?% of ? (") && says(plugins, "no kernel k? (") &&
+         says(olm_error(OL_ERRC_OUT_OF_RESOURCES, "%d threads", 7), "7 threads") &&
+         says(olm_plugin_error(olm_plugin_fail(OL_ERRC_NOT_FOUND, "code %d", 7)), "code 7");
+}
+
+TEST(a_flood_of_one_error_costs_no_other_its_details) {
+  assert_child_succeeds(a_flood_spares_other_errors);
+}
+
+static bool many_floods_spare_fixed_texts(void) {
+  for (int i = 0; i < 4 * OLM_MAX_ERRORS; i++)
+    olm_error((ol_errc_t)(1 + i % (OL_ERRC_LAST - 1)), "flood %d", i);
+  return strcmp(olm_error(OL_ERRC_UNKNOWN, "a fixed text")->Details, "a fixed text") == 0 &&
+         says(olm_error(OL_ERRC_UNKNOWN, "%p is not live", NULL), "? is not live (");
+}
+
+TEST(floods_of_many_errors_leave_the_others_their_words) {
+  assert_child_succeeds(many_floods_spare_fixed_texts);
 }
