@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <search.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -86,36 +87,24 @@ ol_plugin_status_t cuda_release(void *device, ol_alloc_type_t type, void *addres
  * The driver tracks registrations by the byte, so ranges that share a page need no care. A range
  * that the program pinned by itself is only borrowed: unpinning it stays the program's business. */
 
-typedef struct borrowed_range {
-  struct borrowed_range *next;
-  void *address;
-} borrowed_range_t;
-
 static pthread_mutex_t borrowed_lock = PTHREAD_MUTEX_INITIALIZER;
-static borrowed_range_t *borrowed_ranges; /* borrowed_lock */
+static void *borrowed_ranges; /* a tsearch tree of their addresses, under borrowed_lock */
+
+static int compare_addresses(const void *left, const void *right) {
+  return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
+}
 
 static bool borrow(void *address) {
-  borrowed_range_t *range = malloc(sizeof *range);
-  if (!range)
-    return false;
   pthread_mutex_lock(&borrowed_lock);
-  *range = (borrowed_range_t){borrowed_ranges, address};
-  borrowed_ranges = range;
+  bool added = tsearch(address, &borrowed_ranges, compare_addresses) != NULL;
   pthread_mutex_unlock(&borrowed_lock);
-  return true;
+  return added;
 }
 
 static bool end_borrowing(const void *address) {
   pthread_mutex_lock(&borrowed_lock);
-  borrowed_range_t **link = &borrowed_ranges;
-  while (*link && (*link)->address != address)
-    link = &(*link)->next;
-  borrowed_range_t *range = *link;
-  bool found = range != NULL;
-  if (found)
-    *link = range->next;
+  bool found = tdelete(address, &borrowed_ranges, compare_addresses) != NULL;
   pthread_mutex_unlock(&borrowed_lock);
-  free(range);
   return found;
 }
 

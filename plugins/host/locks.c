@@ -1,21 +1,21 @@
-/* Pinning with mlock. The kernel does not count locks, so this keeps the ranges, and leaves a page
- * locked while another range shares it. */
+/* Pinning with mlock. The kernel does not count locks, so this leaves a page locked while another
+ * range shares it. Ranges never overlap, so only their first and last pages can be shared. */
 #include "host.h"
 
 #include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-typedef struct locked {
-  const void *address;
-  char *first_page;
-  char *last_page;
-  struct locked *next;
-} locked_t;
+/* A page in which ranges begin or end. */
+typedef struct edge {
+  const char *page;
+  size_t count;
+} edge_t;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static locked_t *ranges; /* under the mutex */
+static void *edges; /* the root of a tsearch tree, under the mutex */
 
 static size_t page_size(void) {
   return (size_t)sysconf(_SC_PAGESIZE);
@@ -25,11 +25,50 @@ static char *page_of(char *address) {
   return address - (uintptr_t)address % page_size();
 }
 
-/* Ranges never overlap, so only their first and last pages can be shared. */
-static bool is_shared(const char *page) {
-  for (const locked_t *range = ranges; range; range = range->next)
-    if (range->first_page == page || range->last_page == page)
-      return true;
+static int compare_edges(const void *left, const void *right) {
+  uintptr_t a = (uintptr_t)((const edge_t *)left)->page;
+  uintptr_t b = (uintptr_t)((const edge_t *)right)->page;
+  return (a > b) - (a < b);
+}
+
+static edge_t *find_edge(const char *page) {
+  edge_t **node = tfind(&(edge_t){.page = page}, &edges, compare_edges);
+  return node ? *node : NULL;
+}
+
+/* False if the host has no memory. */
+static bool add_edge(const char *page) {
+  edge_t *edge = find_edge(page);
+  if (edge) {
+    edge->count++;
+    return true;
+  }
+  edge = malloc(sizeof *edge);
+  if (!edge)
+    return false;
+  *edge = (edge_t){.page = page, .count = 1};
+  if (tsearch(edge, &edges, compare_edges))
+    return true;
+  free(edge);
+  return false;
+}
+
+/* Whether the page is still in use. */
+static bool drop_edge(const char *page) {
+  edge_t *edge = find_edge(page);
+  if (--edge->count > 0)
+    return true;
+  tdelete(edge, &edges, compare_edges);
+  free(edge);
+  return false;
+}
+
+static bool add_edges(const char *first, const char *last) {
+  if (!add_edge(first))
+    return false;
+  if (first == last || add_edge(last))
+    return true;
+  drop_edge(first);
   return false;
 }
 
@@ -42,34 +81,28 @@ ol_plugin_status_t olm_host_lock(void *device, void *address, size_t size, void 
   if (msync(first, length, MS_ASYNC) != 0)
     return olm_host->Fail(OL_ERRC_INVALID_ARGUMENT, "%zu bytes at %p are not all mapped", size,
                           address);
-  locked_t *range = malloc(sizeof *range);
-  if (!range)
-    return olm_host->Fail(OL_ERRC_OUT_OF_RESOURCES, "out of host memory");
-
   pthread_mutex_lock(&mutex);
-  (void)mlock(first, length);
-  *range = (locked_t){.address = address, .first_page = first, .last_page = last, .next = ranges};
-  ranges = range;
+  bool added = add_edges(first, last);
+  if (added)
+    (void)mlock(first, length);
   pthread_mutex_unlock(&mutex);
+  if (!added)
+    return olm_host->Fail(OL_ERRC_OUT_OF_RESOURCES, "out of host memory");
   *pinned = address;
   return OL_ERRC_SUCCESS;
 }
 
 ol_plugin_status_t olm_host_unlock(void *device, void *address, size_t size) {
   (void)device;
-  (void)size;
+  char *first = page_of(address);
+  char *last = page_of((char *)address + size - 1);
   pthread_mutex_lock(&mutex);
-  locked_t **link = &ranges;
-  while ((*link)->address != address)
-    link = &(*link)->next;
-  locked_t *range = *link;
-  *link = range->next;
-
-  char *start = range->first_page + (is_shared(range->first_page) ? page_size() : 0);
-  char *end = range->last_page + (is_shared(range->last_page) ? 0 : page_size());
+  bool keeps_first = drop_edge(first);
+  bool keeps_last = first == last ? keeps_first : drop_edge(last);
+  char *start = first + (keeps_first ? page_size() : 0);
+  char *end = last + (keeps_last ? 0 : page_size());
   if (start < end)
     (void)munlock(start, (size_t)(end - start));
   pthread_mutex_unlock(&mutex);
-  free(range);
   return OL_ERRC_SUCCESS;
 }
