@@ -19,7 +19,9 @@ def check(files):
             if file.suffix == ".c":
                 command = [os.environ.get("CC", "cc"), "-c", str(file), "-o", f"{file}.o"]
                 subprocess.run(command, check=True)
-                commands.append({"directory": root, "file": str(file), "command": " ".join(command)})
+                commands.append(
+                    {"directory": root, "file": str(file), "command": " ".join(command)}
+                )
         Path(root, "compile_commands.json").write_text(json.dumps(commands))
         script = Path(__file__).with_name("layers.py")
         result = subprocess.run(

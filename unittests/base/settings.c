@@ -121,7 +121,7 @@ TEST(a_limit_that_is_too_small_to_mean_bytes_needs_a_unit) {
 
 TEST(the_recording_is_a_switch_or_a_file_without_spaces_around) {
   static const char *const values[][2] = {
-      {"0", "none"},   {" Off\r", "none"},     {"1", "olmem.trace"},
+      {"0", "none"},  {" Off\r", "none"},     {"1", "olmem.trace"},
       {"./0", "./0"}, {" a job \r", "a job"},
   };
   for (size_t i = 0; i < COUNT_OF(values); i++) {

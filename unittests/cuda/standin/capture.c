@@ -5,9 +5,23 @@
 
 static _Thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
+static atomic_bool are_captures_hidden;
+
+void hide_captures(int hide) {
+  are_captures_hidden = hide;
+}
+
 CUresult invalidate(CUstream stream, CUresult result) {
   stream->capture->is_invalidated = true;
   return result;
+}
+
+/* The driver crashes if an event call meets another thread's begin or end of a capture. Kernels may
+ * come from any thread, as those of PyTorch's backward pass do. */
+CUresult check_capturing_thread(CUstream stream) {
+  if (stream->capture && stream->capture->thread != this_thread())
+    return invalidate(stream, CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+  return CUDA_SUCCESS;
 }
 
 CUresult check_unsafe_call(void) {
@@ -98,6 +112,8 @@ static CUresult describe_capture(CUstream handle, CUstreamCaptureStatus *status,
   if (linked_capture(stream))
     return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
   const capture_t *capture = stream->capture;
+  if (capture && are_captures_hidden && capture->thread != this_thread())
+    capture = NULL;
   if (!capture || capture->is_invalidated) {
     *status = capture ? CU_STREAM_CAPTURE_STATUS_INVALIDATED : CU_STREAM_CAPTURE_STATUS_NONE;
     return CUDA_SUCCESS;

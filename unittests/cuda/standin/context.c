@@ -88,8 +88,8 @@ static uint64_t live_objects(void) {
          census.mappings + live_handles;
 }
 
-const standin_control_t olmem_cuda_standin = {fail_call,    cancel_failure, lose,
-                                              live_objects, refuse_peers,   can_touch};
+const standin_control_t olmem_cuda_standin = {
+    fail_call, cancel_failure, lose, live_objects, refuse_peers, can_touch, hide_captures};
 
 /* ---- The driver and its devices ---- */
 

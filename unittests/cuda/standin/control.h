@@ -19,6 +19,9 @@ typedef struct standin_control {
   void (*refuse_peers)(int refuse);
   /* Whether a kernel of the current context could touch the address. */
   int (*can_touch)(CUdeviceptr address);
+  /* While set, a thread is told of no capture but its own. Any such answer can be out of date by
+   * the thread's next call, so this makes that race certain. */
+  void (*hide_captures)(int hide);
 } standin_control_t;
 
 extern const standin_control_t olmem_cuda_standin;

@@ -100,6 +100,7 @@ void await_word(CUcontext context, const _Atomic uint32_t *word, uint32_t value,
 /* ---- capture.c ---- */
 
 CUresult check_unsafe_call(void);
+void hide_captures(int hide);
 
 /* ---- memory.c ---- */
 

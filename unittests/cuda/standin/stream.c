@@ -372,6 +372,7 @@ CUresult cuEventRecord(CUevent hEvent, CUstream hStream) {
   LOCK_BLOCK();
   CUstream stream;
   TRY(use_stream(hStream, true, &stream));
+  TRY(check_capturing_thread(stream));
   if (hEvent->context != stream->context)
     return CUDA_ERROR_INVALID_HANDLE;
   hEvent->capture_id = stream->capture ? olm_sim_graph_id(stream->capture->graph) : 0;
@@ -391,6 +392,7 @@ CUresult cuStreamWaitEvent(CUstream hStream, CUevent hEvent, unsigned Flags) {
   LOCK_BLOCK();
   CUstream stream;
   TRY(use_stream(hStream, true, &stream));
+  TRY(check_capturing_thread(stream));
   if (stream->capture || hEvent->capture_id)
     return wait_in_capture(stream, hEvent);
   follow_linked_streams(stream);

@@ -64,6 +64,7 @@ void follow_linked_streams(CUstream stream);
 /* ---- capture.c. The lock is held. ---- */
 
 CUresult invalidate(CUstream stream, CUresult result);
+CUresult check_capturing_thread(CUstream stream);
 /* For a stream that is being destroyed. */
 void abandon_capture(CUstream stream);
 CUresult check_not_captured(CUevent event);
