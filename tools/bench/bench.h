@@ -7,7 +7,10 @@
 #include "support/devices.h"
 #include "trace/trace.h"
 
-enum { BENCH_MAX_FIGURES = 4, BENCH_ROUNDS = 5, BENCH_MAX_THREADS = 16, BENCH_COLUMNS = 9 };
+enum { BENCH_MAX_FIGURES = 4, BENCH_MAX_THREADS = 16, BENCH_COLUMNS = 9 };
+
+/* A run goes through the table in rounds, and in each a cell takes a few timed samples. */
+enum { BENCH_MAX_ROUNDS = 25, BENCH_SAMPLES = 3 };
 
 typedef struct bench_column {
   const char *id; /* as --peers takes it */
@@ -32,7 +35,7 @@ typedef struct bench_context {
   const bench_column_t *column;
   const bench_peer_t *peer; /* open */
   const bench_gpu_t *gpu;   /* null unless the device is CUDA's */
-  uint64_t round_ns;
+  uint64_t sample_ns;
 } bench_context_t;
 
 typedef struct bench_figure {
@@ -69,13 +72,16 @@ struct bench_row {
   const olm_trace_t *trace;
 };
 
-extern const bench_workload_t bench_churn, bench_counted_churn, bench_cross_thread,
-    bench_bookkeeping, bench_trace, bench_limited_trace, bench_busy_trace, bench_run_ahead,
-    bench_graph, bench_pipeline, bench_launch, bench_copy_rate, bench_copy_time, bench_first_pinned,
-    bench_fill;
+extern const bench_workload_t bench_churn, bench_counted_churn, bench_busy_churn,
+    bench_cross_thread, bench_bookkeeping, bench_trace, bench_limited_trace, bench_busy_trace,
+    bench_run_ahead, bench_graph, bench_pipeline, bench_launch, bench_copy_rate, bench_copy_time,
+    bench_first_pinned, bench_fill;
 
 typedef struct bench_cell {
-  double values[BENCH_MAX_FIGURES]; /* NAN where there is no figure */
+  double rounds[BENCH_MAX_ROUNDS][BENCH_MAX_FIGURES]; /* NAN where there is no figure */
+  unsigned round_count;
+  double values[BENCH_MAX_FIGURES]; /* the medians of those */
+  double seconds;                   /* that it all took */
   char failure[200];
 } bench_cell_t;
 
@@ -83,26 +89,21 @@ typedef struct bench_result {
   bench_cell_t cells[BENCH_COLUMNS];
 } bench_result_t;
 
-/* Shared with the worker processes, of which one runs at a time while the parent waits. */
-typedef struct bench_shared {
-  olm_listed_device_t device;
-  size_t current_row;
-  char absence[BENCH_COLUMNS][300]; /* why a peer could not be opened */
-  bench_result_t results[];         /* by row */
-} bench_shared_t;
-
 typedef struct bench {
   const char *device;
   const char *peers; /* a list, or null for all */
   const char *module_folder;
-  uint64_t round_ns;
+  uint64_t sample_ns;
+  unsigned rounds;
   unsigned row_seconds;
   uint64_t deadline_ns;
   bench_row_t *rows;
   size_t row_count;
   olm_trace_t *traces;
   size_t trace_count;
-  bench_shared_t *shared;
+  olm_listed_device_t found;
+  char absence[BENCH_COLUMNS][300]; /* why a peer was not run, or not to the end */
+  bench_result_t *results;          /* by row */
 } bench_t;
 
 /* Whether a pattern of the comma-separated list matches. A null list matches everything. */
@@ -115,7 +116,10 @@ void bench_rows_destroy(bench_t *bench);
 /* Fills in the context's peer and GPU. The peer is not yet open. */
 bool bench_column_load(bench_context_t *context, const char *module_folder);
 
-/* Fills bench->shared, which stays mapped. Fails only if nothing could be run. */
+/* How many times better the value is than the other. */
+double bench_advantage(const bench_figure_t *figure, double value, double other);
+
+/* Fills in the results. Fails only if nothing could be run. */
 bool bench_run(bench_t *bench);
 
 void bench_print_table(const bench_t *bench);

@@ -7,7 +7,6 @@
 #include <limits.h>
 #include <stdlib.h>
 
-/* The slowest come last, so that a deadline costs the least. */
 const bench_column_t bench_columns[BENCH_COLUMNS] = {
     {"olmem", "olmem", &bench_olmem, .on_cuda = true, .on_host = true, .on_others = true},
     {"mimalloc", "mimalloc", &bench_mimalloc, .on_host = true},

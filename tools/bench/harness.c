@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { LONGEST_WARM_UP = 10, BATCHES_IN_ROUND = 32 };
+enum { LONGEST_WARM_UP = 10, BATCHES_IN_SAMPLE = 32 };
 
 static bool has_stream(bench_queue_kind_t kind) {
   return kind >= BENCH_WRAPPED_STREAM;
@@ -47,8 +47,8 @@ void bench_peer_close(const bench_context_t *context) {
 }
 
 /* Batches grow until the clock's cost vanishes, so one loop suits 5 ns and 50 ms alike. */
-bool bench_round(const bench_context_t *context, const bench_loop_t *loop, uint64_t start_ns,
-                 uint64_t *times, uint64_t *elapsed_ns) {
+bool bench_sample(const bench_context_t *context, const bench_loop_t *loop, uint64_t start_ns,
+                  uint64_t *times, uint64_t *elapsed_ns) {
   uint64_t batch = 1;
   *times = 0;
   *elapsed_ns = 0;
@@ -58,18 +58,18 @@ bool bench_round(const bench_context_t *context, const bench_loop_t *loop, uint6
     *times += batch;
     uint64_t before = *elapsed_ns;
     *elapsed_ns = olm_clock_ns() - start_ns;
-    if (*elapsed_ns - before < context->round_ns / BATCHES_IN_ROUND)
+    if (*elapsed_ns - before < context->sample_ns / BATCHES_IN_SAMPLE)
       batch *= 2;
-  } while (*elapsed_ns < context->round_ns);
+  } while (*elapsed_ns < context->sample_ns);
   return true;
 }
 
 bool bench_warm_up(const bench_context_t *context, const bench_loop_t *loop) {
   uint64_t total = 0;
-  for (unsigned round = 0; round < LONGEST_WARM_UP && total <= loop->warm_times; round++) {
+  for (unsigned sample = 0; sample < LONGEST_WARM_UP && total <= loop->warm_times; sample++) {
     uint64_t times = 0;
     uint64_t elapsed = 0;
-    if (!bench_round(context, loop, olm_clock_ns(), &times, &elapsed))
+    if (!bench_sample(context, loop, olm_clock_ns(), &times, &elapsed))
       return false;
     total += times;
   }
@@ -79,15 +79,15 @@ bool bench_warm_up(const bench_context_t *context, const bench_loop_t *loop) {
 bool bench_time(const bench_context_t *context, const bench_loop_t *loop, double *ns) {
   if (!bench_warm_up(context, loop))
     return false;
-  double rounds[BENCH_ROUNDS];
-  for (unsigned round = 0; round < BENCH_ROUNDS; round++) {
+  double samples[BENCH_SAMPLES];
+  for (unsigned sample = 0; sample < BENCH_SAMPLES; sample++) {
     uint64_t times = 0;
     uint64_t elapsed = 0;
-    if (!bench_round(context, loop, olm_clock_ns(), &times, &elapsed))
+    if (!bench_sample(context, loop, olm_clock_ns(), &times, &elapsed))
       return false;
-    rounds[round] = (double)elapsed / (double)times;
+    samples[sample] = (double)elapsed / (double)times;
   }
-  *ns = olm_median(rounds, BENCH_ROUNDS);
+  *ns = olm_median(samples, BENCH_SAMPLES);
   return true;
 }
 

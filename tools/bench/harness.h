@@ -1,4 +1,4 @@
-/* What the workloads share: queues, timed rounds and random sizes. */
+/* What the workloads share: queues, timed samples and random sizes. */
 #ifndef BENCH_HARNESS_H
 #define BENCH_HARNESS_H
 
@@ -22,12 +22,12 @@ typedef struct bench_loop {
   uint64_t warm_times; /* how often it must have run to reach its steady state */
 } bench_loop_t;
 
-/* Runs for one round, or for up to ten while the loop is short of its warm_times. */
+/* Runs for one sample, or for up to ten while the loop is short of its warm_times. */
 bool bench_warm_up(const bench_context_t *context, const bench_loop_t *loop);
-/* Runs until a round has passed since `start_ns`. */
-bool bench_round(const bench_context_t *context, const bench_loop_t *loop, uint64_t start_ns,
-                 uint64_t *times, uint64_t *elapsed_ns);
-/* Warms up, then gives the median time of one repetition over the rounds. */
+/* Runs until a sample has passed since `start_ns`. */
+bool bench_sample(const bench_context_t *context, const bench_loop_t *loop, uint64_t start_ns,
+                  uint64_t *times, uint64_t *elapsed_ns);
+/* Warms up, then gives the median time of one repetition over the samples. */
 bool bench_time(const bench_context_t *context, const bench_loop_t *loop, double *ns);
 
 /* Log-uniform between the row's smallest and largest. */

@@ -20,23 +20,19 @@ static const char usage[] =
     "  --peers LIST      the same, such as 'olmem,umf'\n"
     "  --list            name the rows and the peers, and run nothing\n"
     "  --json FILE       write the results there too\n"
-    "  --round MS        the length of a timed round (default 40)\n"
+    "  --rounds N        how often to go through the table (default 5)\n"
+    "  --round MS        the length of each timed sample of a round (default 20)\n"
     "  --timeout S       give up a cell after this long (default 20)\n"
-    "  --deadline S      start no cell after this long\n"
+    "  --deadline S      start no row after this long\n"
     "  --modules FOLDER  where the peers' modules are (default ../lib/olmem/bench)\n";
 
 static const struct option long_options[] = {
-    {"device", required_argument, NULL, 'd'},
-    {"rows", required_argument, NULL, 'r'},
-    {"peers", required_argument, NULL, 'p'},
-    {"list", no_argument, NULL, 'l'},
-    {"json", required_argument, NULL, 'j'},
-    {"round", required_argument, NULL, 'R'},
-    {"timeout", required_argument, NULL, 'T'},
-    {"deadline", required_argument, NULL, 'D'},
-    {"modules", required_argument, NULL, 'm'},
-    {"help", no_argument, NULL, 'h'},
-    {0},
+    {"device", required_argument, NULL, 'd'},   {"rows", required_argument, NULL, 'r'},
+    {"peers", required_argument, NULL, 'p'},    {"list", no_argument, NULL, 'l'},
+    {"json", required_argument, NULL, 'j'},     {"round", required_argument, NULL, 'R'},
+    {"rounds", required_argument, NULL, 'n'},   {"timeout", required_argument, NULL, 'T'},
+    {"deadline", required_argument, NULL, 'D'}, {"modules", required_argument, NULL, 'm'},
+    {"help", no_argument, NULL, 'h'},           {0},
 };
 
 typedef struct options {
@@ -52,11 +48,19 @@ static bool parse_duration(int code, bench_t *bench) {
   if (!olm_text_to_number(optarg, &number) || number < 1 || number > LONGEST)
     return olm_fail("a time must be a whole number from 1 to %d, not '%s'", LONGEST, optarg);
   if (code == 'R')
-    bench->round_ns = number * 1000000;
+    bench->sample_ns = number * 1000000;
   else if (code == 'T')
     bench->row_seconds = (unsigned)number;
   else
     bench->deadline_ns = olm_clock_ns() + number * 1000000000;
+  return true;
+}
+
+static bool parse_rounds(bench_t *bench) {
+  uint64_t number = 0;
+  if (!olm_text_to_number(optarg, &number) || number < 1 || number > BENCH_MAX_ROUNDS)
+    return olm_fail("--rounds takes a number from 1 to %d, not '%s'", BENCH_MAX_ROUNDS, optarg);
+  bench->rounds = (unsigned)number;
   return true;
 }
 
@@ -78,7 +82,7 @@ static bool parse_options(int argc, char **argv, bench_t *bench, options_t *opti
       options->list = true;
     else if (code == 'h')
       options->help = true;
-    else if (!parse_duration(code, bench))
+    else if (!(code == 'n' ? parse_rounds(bench) : parse_duration(code, bench)))
       return false;
   }
   return true;
@@ -116,9 +120,9 @@ static bool list(const bench_t *bench) {
 /* A peer's failure is a result; olmem's is an error. */
 static bool olmem_passed(const bench_t *bench) {
   for (size_t row = 0; row < bench->row_count; row++)
-    if (*bench->shared->results[row].cells[0].failure)
+    if (*bench->results[row].cells[0].failure)
       return olm_fail("olmem failed in '%s'", bench->rows[row].name);
-  return !*bench->shared->absence[0] || olm_fail("%s", bench->shared->absence[0]);
+  return !*bench->absence[0] || olm_fail("%s", bench->absence[0]);
 }
 
 /* The file is opened first, so that a wrong path does not waste a run. */
@@ -136,7 +140,8 @@ static bool run(bench_t *bench, const char *json_path, char **argv) {
 
 int main(int argc, char **argv) {
   bench_t bench = {.module_folder = default_module_folder(),
-                   .round_ns = 40000000,
+                   .sample_ns = 20000000,
+                   .rounds = 5,
                    .row_seconds = 20,
                    .deadline_ns = UINT64_MAX};
   options_t options = {0};

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { NAME_WIDTH = 38, UNIT_WIDTH = 13, OLMEM_WIDTH = 9, PEER_WIDTH = 18 };
+enum { NAME_WIDTH = 38, UNIT_WIDTH = 13, OLMEM_WIDTH = 9, PEER_WIDTH = 23 };
 
 static const bench_cell_t *cell_at(const bench_t *bench, size_t row, size_t column) {
-  return &bench->shared->results[row].cells[column];
+  return &bench->results[row].cells[column];
 }
 
 /* A failure is shown once, in the place of the row's main figure. */
@@ -41,20 +41,35 @@ static olm_short_text_t value_text(double value) {
   return result;
 }
 
+/* Half the range of the rounds' ratios, as a share of their middle; 0 after one round. */
+static double spread(const bench_cell_t *own, const bench_cell_t *peer, size_t figure) {
+  double least = NAN;
+  double most = NAN;
+  for (unsigned round = 0; round < own->round_count && round < peer->round_count; round++) {
+    double ratio = peer->rounds[round][figure] / own->rounds[round][figure];
+    least = fmin(least, ratio);
+    most = fmax(most, ratio);
+  }
+  return (most - least) / (most + least);
+}
+
 static void print_entry(const bench_t *bench, size_t row, size_t figure, size_t column) {
   const bench_cell_t *cell = cell_at(bench, row, column);
   double value = cell->values[figure];
-  double own = cell_at(bench, row, 0)->values[figure];
+  const bench_cell_t *own = cell_at(bench, row, 0);
   double ratio =
-      bench->rows[row].workload->figures[figure].more_is_better ? own / value : value / own;
+      bench_advantage(&bench->rows[row].workload->figures[figure], own->values[figure], value);
+  char range[16] = "";
+  if (cell->round_count > 1)
+    (void)snprintf(range, sizeof range, "~%.0f%%", 100 * spread(own, cell, figure));
   char text[80];
   if (!isfinite(value))
     (void)snprintf(text, sizeof text, "%s", has_entry(cell, figure) ? "failed" : "-");
   else if (column == 0 || !isfinite(ratio))
     (void)snprintf(text, sizeof text, "%s", value_text(value).text);
   else
-    (void)snprintf(text, sizeof text, "%s %5.*fx", value_text(value).text,
-                   ratio < 10 ? 2 : ratio < 100, ratio);
+    (void)snprintf(text, sizeof text, "%s %5.*fx %-4s", value_text(value).text,
+                   ratio < 10 ? 2 : ratio < 100, ratio, range);
   printf(" %*s", column == 0 ? OLMEM_WIDTH : PEER_WIDTH, text);
 }
 
@@ -72,8 +87,9 @@ static void print_line(const bench_t *bench, size_t row, size_t figure) {
 }
 
 void bench_print_table(const bench_t *bench) {
-  const olm_listed_device_t *device = &bench->shared->device;
-  printf("%s:%u (%s). After a peer's figure comes how many times better olmem's is.\n\n%*s",
+  const olm_listed_device_t *device = &bench->found;
+  printf("%s:%u (%s). After a peer's figure comes how many times better olmem's is,\n"
+         "and how far the rounds lay to either side of that.\n\n%*s",
          device->plugin, device->ordinal, device->name, NAME_WIDTH + 1 + UNIT_WIDTH, "");
   for (size_t column = 0; column < BENCH_COLUMNS; column++)
     if (column_has_entry(bench, column))
@@ -89,14 +105,34 @@ void bench_print_table(const bench_t *bench) {
       if (*cell_at(bench, row, column)->failure)
         printf("%s failed in '%s': %s\n", title, bench->rows[row].name,
                cell_at(bench, row, column)->failure);
-    if (*bench->shared->absence[column])
-      printf("%s was not run: %s\n", title, bench->shared->absence[column]);
+    if (*bench->absence[column])
+      printf("%s was not run: %s\n", title, bench->absence[column]);
   }
 }
 
 static void write_member(FILE *out, const char *before, const char *key, const char *text) {
   fprintf(out, "%s\"%s\": ", before, key);
   olm_text_write_json(out, text);
+}
+
+/* Each peer's figure in each round. */
+static void write_rounds(const bench_t *bench, size_t row, size_t figure, FILE *out) {
+  const char *comma = "";
+  for (size_t column = 0; column < BENCH_COLUMNS; column++) {
+    const bench_cell_t *cell = cell_at(bench, row, column);
+    if (!isfinite(cell->values[figure]))
+      continue;
+    fprintf(out, "%s\"%s\": [", comma, bench_columns[column].id);
+    for (unsigned round = 0; round < cell->round_count; round++) {
+      fputs(round ? ", " : "", out);
+      if (isfinite(cell->rounds[round][figure]))
+        fprintf(out, "%.6g", cell->rounds[round][figure]);
+      else
+        fputs("null", out);
+    }
+    fputs("]", out);
+    comma = ", ";
+  }
 }
 
 static void write_line(const bench_t *bench, size_t row, size_t figure, FILE *out) {
@@ -116,13 +152,18 @@ static void write_line(const bench_t *bench, size_t row, size_t figure, FILE *ou
       continue;
     comma = ", ";
   }
-  fputs("}}", out);
+  fputs("}, \"rounds\": {", out);
+  write_rounds(bench, row, figure, out);
+  double seconds = 0;
+  for (size_t column = 0; column < BENCH_COLUMNS; column++)
+    seconds += cell_at(bench, row, column)->seconds;
+  fprintf(out, "}, \"row_seconds\": %.2f}", seconds);
 }
 
 static void write_peers(const bench_t *bench, FILE *out) {
   const char *before = "\n    {";
   for (size_t column = 0; column < BENCH_COLUMNS; column++) {
-    const char *absence = bench->shared->absence[column];
+    const char *absence = bench->absence[column];
     if (!*absence && !column_has_entry(bench, column))
       continue;
     write_member(out, before, "id", bench_columns[column].id);
@@ -139,8 +180,8 @@ void bench_write_json(const bench_t *bench, char **argv, FILE *out) {
     fputs(argument == argv ? "" : ", ", out);
     olm_text_write_json(out, *argument);
   }
-  write_member(out, "],\n  ", "plugin", bench->shared->device.plugin);
-  write_member(out, ",\n  ", "device", bench->shared->device.name);
+  write_member(out, "],\n  ", "plugin", bench->found.plugin);
+  write_member(out, ",\n  ", "device", bench->found.name);
   fprintf(out, ",\n  \"cores\": %ld,\n  \"peers\": [", sysconf(_SC_NPROCESSORS_ONLN));
   write_peers(bench, out);
   fputs("\n  ],\n  \"results\": [", out);

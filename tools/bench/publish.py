@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Turns the JSON of olmem-bench into a Markdown page's table, and an SVG chart beside the page."""
+"""Turns the JSON of olmem-bench into a Markdown page's tables, and an SVG chart beside the page."""
 
 import argparse
 import json
@@ -16,10 +16,12 @@ BEGIN = "<!-- results -->"
 END = "<!-- end -->"
 # A table of the lines that match some patterns, which the main one then leaves out.
 EXCERPT = re.compile(r"(<!-- rows: (.*?) -->).*?" + END, re.DOTALL)
+# The chart and a short table. Each line of the comment is `LINE'S NAME = what to call it`.
+HEADLINES = re.compile(r"(<!-- headlines\n(.*?)-->).*?" + END, re.DOTALL)
 OWN = "olmem"
 LOCAL_OPTIONS = ("--json", "--modules")
 
-WIDTH, LEFT, RIGHT, TOP, LINE_HEIGHT = 900, 290, 190, 64, 18
+WIDTH, LEFT, RIGHT, TOP, LINE_HEIGHT = 900, 330, 190, 64, 18
 TICK_WIDTH = 56  # room for the widest label of the scale
 AHEAD, BEHIND = "#3b7fc4", "#d9730d"
 
@@ -32,6 +34,7 @@ class Line:
     unit: str
     more_is_better: bool
     values: dict[str, float | str]
+    rounds: dict[str, list[float | None]]
 
     def best(self, *, of_peers: bool) -> tuple[str, float] | None:
         numbers = [
@@ -47,7 +50,16 @@ class Line:
         own, best = self.values.get(OWN), self.best(of_peers=True)
         if own is None or isinstance(own, str) or best is None or min(own, best[1]) <= 0:
             return None
-        return best[0], own / best[1] if self.more_is_better else best[1] / own
+        return best[0], self.advantage(own, best[1])
+
+    def advantage(self, own: float, other: float) -> float:
+        return own / other if self.more_is_better else other / own
+
+    def spread(self, peer: str) -> tuple[float, float] | None:
+        """The least and the greatest of the rounds' leads over that peer."""
+        pairs = zip(self.rounds.get(OWN, []), self.rounds.get(peer, []), strict=False)
+        leads = [self.advantage(own, other) for own, other in pairs if own and other]
+        return (min(leads), max(leads)) if len(leads) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -79,6 +91,7 @@ def read_run(path: Path) -> Run:
             line["unit"],
             line["more_is_better"],
             line["values"],
+            line.get("rounds", {}),
         )
         for line in data["results"]
     ]
@@ -115,6 +128,12 @@ def lead_text(line: Line) -> str:
     return f"{lead[1]:,.2f}" + (" (behind)" if round(lead[1], 2) < 1 else "")
 
 
+def spread_text(line: Line) -> str:
+    lead = line.lead()
+    spread = lead and line.spread(lead[0])
+    return " to ".join(number_text(ratio, "") for ratio in spread) if spread else ""
+
+
 def select(run: Run, lines: list[Line]) -> Run:
     titles = {
         peer: title for peer, title in run.titles.items() if any(peer in x.values for x in lines)
@@ -122,34 +141,47 @@ def select(run: Run, lines: list[Line]) -> Run:
     return replace(run, titles=titles, lines=lines)
 
 
-def table(run: Run) -> list[str]:
-    rows = [
-        ["Row", "Unit", *run.titles.values(), "olmem's lead"],
-        ["---", "---", *["--:"] * (len(run.titles) + 1)],
-    ]
-    for line in run.lines:
-        cells = [cell_text(line, peer) for peer in run.titles]
-        rows.append([line.name, line.unit, *cells, lead_text(line)])
-    escaped = ([escape(cell, quote=False).replace("|", r"\|") for cell in row] for row in rows)
+def markdown(rows: list[list[str]], text_columns: int) -> list[str]:
+    rule = ["---"] * text_columns + ["--:"] * (len(rows[0]) - text_columns)
+    escaped = (
+        [escape(cell, quote=False).replace("|", r"\|") for cell in row]
+        for row in [rows[0], rule, *rows[1:]]
+    )
     return ["| " + " | ".join(row) + " |" for row in escaped]
 
 
-def section(run: Run, chart_name: str) -> str:
+def table(run: Run) -> list[str]:
+    rows = [["Row", "Unit", *run.titles.values(), "olmem's lead", "In the rounds"]]
+    for line in run.lines:
+        cells = [cell_text(line, peer) for peer in run.titles]
+        rows.append([line.name, line.unit, *cells, lead_text(line), spread_text(line)])
+    return markdown(rows, 2)
+
+
+def short_table(run: Run) -> list[str]:
+    rows = [["Work", "Unit", "Best peer", "Its figure", "olmem", "olmem's lead"]]
+    for line in run.lines:
+        if lead := line.lead():
+            cells = [cell_text(line, peer) for peer in (lead[0], OWN)]
+            rows.append([line.name, line.unit, run.titles[lead[0]], *cells, lead_text(line)])
+    return markdown(rows, 3)
+
+
+def section(run: Run) -> str:
     return "\n".join(
         [
             f"One run on {run.hardware}:",
             "",
             f"    {run.command}",
             "",
-            f"![olmem's lead over the best peer in each row]({chart_name})",
-            "",
             "The best figure of a row is bold. The lead is how many times better olmem's figure is",
-            "than the best peer's. An empty cell does not apply to that peer.",
+            "than the best peer's, and the last column gives its range over the rounds. An empty",
+            "cell does not apply to that peer.",
             *run.notes,
             "",
-            *table(run),
+            *(table(run) if run.lines else []),
         ]
-    )
+    ).rstrip()
 
 
 def label(x: float, y: float, text: str, anchor: str = "start") -> str:
@@ -206,16 +238,34 @@ def fill_excerpts(run: Run, text: str) -> tuple[str, list[Line]]:
     return EXCERPT.sub(excerpt, text), left
 
 
+def pick_headlines(run: Run, wanted: str) -> Run:
+    by_name = {line.name: line for line in run.lines}
+    lines = []
+    for entry in wanted.strip().splitlines():
+        name, _, title = (part.strip() for part in entry.partition("="))
+        if name not in by_name:
+            raise ValueError(f"the run has no line '{name}' for the page's headlines")
+        lines.append(replace(by_name[name], name=title or name))
+    return select(run, lines)
+
+
 def publish(results: Path, page: Path) -> None:
     run = read_run(results)
     text, left = fill_excerpts(run, page.read_text(encoding="utf-8"))
+    chart_path = page.with_suffix(".svg")
+    picture = f"![olmem's lead over the best peer]({chart_path.name})\n\n"
+    charted = run
+    if match := HEADLINES.search(text):
+        charted = pick_headlines(run, match[2])
+        summary = "\n".join(short_table(charted))
+        text = f"{text[: match.end(1)]}\n{picture}{summary}\n\n{END}{text[match.end() :]}"
+        picture = ""
     before, begin, rest = text.partition(BEGIN)
     _, end, after = rest.partition(END)
     if not (begin and end):
         raise ValueError(f"{page} needs a line {BEGIN} and, after it, a line {END}")
-    chart_path = page.with_suffix(".svg")
-    chart_path.write_text(chart(run), encoding="utf-8")
-    text = f"{before}{BEGIN}\n{section(select(run, left), chart_path.name)}\n\n{END}{after}"
+    chart_path.write_text(chart(charted), encoding="utf-8")
+    text = f"{before}{BEGIN}\n{picture}{section(select(run, left))}\n\n{END}{after}"
     page.write_text(text, encoding="utf-8")
 
 

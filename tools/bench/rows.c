@@ -15,8 +15,8 @@
 #define BESIDE .only = "olmem", .queue = BENCH_BESIDE_STREAM
 /* PyTorch's allocator would have to be told of a second stream or a graph in ways of its own. */
 #define DRIVER_POOL "olmem,async"
-/* The others have only stream-ordered calls, and take the stream's trace rows. */
-#define PLAIN_PEERS "olmem,mimalloc,umf,rmm,driver,llvm"
+/* The driver's pool takes the stream's trace rows, and cuMemAlloc those of whole allocations. */
+#define PLAIN_PEERS "olmem,mimalloc,umf,torch,expandable,rmm,llvm"
 /* The others take from seconds to minutes only to allocate and free so many blocks. */
 #define SCALING_PEERS "olmem,mimalloc,umf,torch"
 
@@ -24,12 +24,12 @@ static const bench_row_t fixed_rows[] = {
     {"stream pair 256", &bench_counted_churn, PAIR(256), STREAM},
     {"stream pair 1M", &bench_counted_churn, PAIR(OLM_MIB), STREAM},
     {"stream large 1", &bench_counted_churn, LARGE_CHURN, .threads = 1, STREAM},
-    {"stream large 16", &bench_churn, LARGE_CHURN, .threads = 16, STREAM},
+    {"stream large 8", &bench_churn, LARGE_CHURN, .threads = 8, STREAM},
     {"stream threads 16", &bench_churn, SMALL_CHURN, .threads = 16, STREAM},
 
-    {"busy small", &bench_churn, SMALL_CHURN, .threads = 1, STREAM, .is_busy = true},
-    {"busy large", &bench_churn, LARGE_CHURN, .threads = 1, STREAM, .is_busy = true},
-    {"busy beside large", &bench_churn, BESIDE, LARGE_CHURN, .threads = 1, .is_busy = true},
+    {"busy small", &bench_busy_churn, SMALL_CHURN, .threads = 1, STREAM, .is_busy = true},
+    {"busy large", &bench_busy_churn, LARGE_CHURN, .threads = 1, STREAM, .is_busy = true},
+    {"busy beside large", &bench_busy_churn, BESIDE, LARGE_CHURN, .threads = 1, .is_busy = true},
     {"beside pair 256", &bench_counted_churn, BESIDE, PAIR(256)},
     {"beside pair 1M", &bench_counted_churn, BESIDE, PAIR(OLM_MIB)},
     {"beside large 1", &bench_counted_churn, BESIDE, LARGE_CHURN, .threads = 1},
@@ -43,7 +43,7 @@ static const bench_row_t fixed_rows[] = {
     {"threads 1", &bench_churn, SMALL_CHURN, .threads = 1},
     {"threads 16", &bench_churn, SMALL_CHURN, .threads = 16},
     {"large 1", &bench_churn, LARGE_CHURN, .threads = 1},
-    {"large 16", &bench_churn, LARGE_CHURN, .threads = 16},
+    {"large 8", &bench_churn, LARGE_CHURN, .threads = 8},
     {"cross-thread", &bench_cross_thread, SMALL_CHURN},
     {"churn 20000 8K", &bench_churn, SCALING_PEERS, CHURN(20000, 8 * OLM_KIB), .threads = 1},
     {"churn 200000 8K", &bench_churn, SCALING_PEERS, CHURN(200000, 8 * OLM_KIB), .threads = 1},
@@ -51,12 +51,12 @@ static const bench_row_t fixed_rows[] = {
 
     {"async pair 256", &bench_counted_churn, PAIR(256), .queue = BENCH_OWN_QUEUE},
     {"async pair 1M", &bench_counted_churn, PAIR(OLM_MIB), .queue = BENCH_OWN_QUEUE},
-    {"async pair 64M", &bench_counted_churn, PAIR(64 * OLM_MIB), .queue = BENCH_OWN_QUEUE},
     {"native pair 256", &bench_counted_churn, PAIR(256), .queue = BENCH_WRAPPED_STREAM},
     {"native pair 1M", &bench_counted_churn, PAIR(OLM_MIB), .queue = BENCH_WRAPPED_STREAM},
-    {"native pair 64M", &bench_counted_churn, PAIR(64 * OLM_MIB), .queue = BENCH_WRAPPED_STREAM},
     {"async threads 1", &bench_churn, SMALL_CHURN, .threads = 1, .queue = BENCH_OWN_QUEUE},
     {"async threads 16", &bench_churn, SMALL_CHURN, .threads = 16, .queue = BENCH_OWN_QUEUE},
+    {"async large 1", &bench_churn, LARGE_CHURN, .threads = 1, .queue = BENCH_OWN_QUEUE},
+    {"async large 8", &bench_churn, LARGE_CHURN, .threads = 8, .queue = BENCH_OWN_QUEUE},
     {"pipeline 16M", &bench_pipeline, DRIVER_POOL, .size = 16 * OLM_MIB,
      .queue = BENCH_WRAPPED_STREAM},
 
@@ -83,7 +83,7 @@ static const bench_row_t trace_rows[] = {
     {"busy streams trace", &bench_busy_trace, STREAM, .streams = 2},
     {"trace", &bench_trace, PLAIN_PEERS, .queue = BENCH_NO_QUEUE},
     {"limited trace", &bench_limited_trace, .queue = BENCH_NO_QUEUE},
-    {"async trace", &bench_trace, .queue = BENCH_OWN_QUEUE},
+    {"async trace", &bench_trace, "olmem", .queue = BENCH_OWN_QUEUE},
 };
 
 bool bench_list_matches(const char *patterns, const char *name) {
@@ -144,4 +144,5 @@ void bench_rows_destroy(bench_t *bench) {
     olm_trace_destroy(&bench->traces[i]);
   free(bench->traces);
   free(bench->rows);
+  free(bench->results);
 }

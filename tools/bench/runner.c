@@ -1,111 +1,30 @@
-/* Runs each column in a process of its own, so that peers share no driver state and a crash or a
- * hang loses one cell. The parent never starts a driver, which would not survive a fork. */
+/* Goes through the table in rounds. The peers of a row run one after another, so that a ratio is of
+ * figures from the same second, and a deadline costs the later rounds before it costs a row. */
 #include "bench/harness.h"
+#include "bench/worker.h"
 
-#include <errno.h>
 #include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-typedef void (*child_t)(const bench_t *bench, size_t column);
+/* Each failure costs a new process, so a peer that does nothing else is given up. */
+enum { MOST_FAILURES_IN_A_ROW = 5 };
+
+/* A peer's cell is not repeated if it is this many times worse than another peer's. */
+enum { FAR_BEHIND = 4 };
+
+typedef struct runner {
+  bench_t *bench;
+  bench_worker_t workers[BENCH_COLUMNS];
+  unsigned failures[BENCH_COLUMNS];
+} runner_t;
 
 static void record(char *text, size_t size) {
   (void)snprintf(text, size, "%.*s", (int)strcspn(olm_problem(), "\n"), olm_problem());
 }
 
-static _Noreturn void leave_absent(const bench_t *bench, size_t column) {
-  record(bench->shared->absence[column], sizeof bench->shared->absence[column]);
-  _exit(EXIT_SUCCESS);
-}
-
-static void probe_device(const bench_t *bench, size_t column) {
-  if (!olm_devices_open(bench->device, &bench->shared->device))
-    leave_absent(bench, column);
-}
-
-static void run_cell(const bench_t *bench, const bench_context_t *context, bench_cell_t *cell) {
-  bench_cell_t measured = *cell;
-  if (!bench->rows[bench->shared->current_row].workload->run(
-          context, &bench->rows[bench->shared->current_row], measured.values)) {
-    record(cell->failure, sizeof cell->failure);
-    _exit(EXIT_FAILURE);
-  }
-  *cell = measured;
-  bench_peer_close(context);
-}
-
-/* A row's setting holds until the next row, and then the user's own returns. */
-static void apply_setting(const bench_row_t *row) {
-  static const char *changed;
-  static char *users_value;
-  if (changed && users_value)
-    setenv(changed, users_value, 1);
-  else if (changed)
-    unsetenv(changed);
-  free(users_value);
-  changed = row->setting;
-  const char *value = changed ? getenv(changed) : NULL;
-  users_value = value ? strdup(value) : NULL;
-  if (changed)
-    setenv(changed, row->value, 1);
-}
-
-/* Goes on from the current row, and ends the process at the first failure. */
-static void run_rows(const bench_t *bench, size_t column) {
-  bench_shared_t *shared = bench->shared;
-  char device[sizeof shared->device.plugin + 16];
-  (void)snprintf(device, sizeof device, "%s:%u", shared->device.plugin, shared->device.ordinal);
-  bench_context_t context = {.target = {device, strcmp(shared->device.plugin, "cuda") == 0,
-                                        (int)shared->device.ordinal, olm_fail},
-                             .column = &bench_columns[column],
-                             .round_ns = bench->round_ns};
-  if (!bench_column_load(&context, bench->module_folder))
-    leave_absent(bench, column);
-  for (bool has_opened = false; shared->current_row < bench->row_count; shared->current_row++) {
-    bench_cell_t *cell = &shared->results[shared->current_row].cells[column];
-    if (!bench_list_matches(bench->rows[shared->current_row].only, context.column->id))
-      continue;
-    if (olm_clock_ns() > bench->deadline_ns) {
-      olm_fail("the deadline passed before '%s'", bench->rows[shared->current_row].name);
-      leave_absent(bench, column);
-    }
-    alarm(bench->row_seconds);
-    apply_setting(&bench->rows[shared->current_row]);
-    if (!context.peer->open(&context.target)) {
-      if (!has_opened)
-        leave_absent(bench, column);
-      _exit(EXIT_SUCCESS); /* a new process takes this row */
-    }
-    has_opened = true;
-    run_cell(bench, &context, cell);
-  }
-}
-
-/* Returns false, with the problem set, unless the child ended well. */
-static bool in_child(const bench_t *bench, size_t column, child_t child) {
-  (void)fflush(NULL);
-  pid_t pid = fork();
-  if (pid == 0) {
-    alarm(bench->row_seconds);
-    child(bench, column);
-    _exit(EXIT_SUCCESS);
-  }
-  int status = 0;
-  if (pid < 0 || waitpid(pid, &status, 0) < 0)
-    return olm_fail("cannot run a process: %s", strerror(errno));
-  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
-    return olm_fail("took over %u s", bench->row_seconds);
-  if (WIFSIGNALED(status))
-    return olm_fail("crashed: %s", strsignal(WTERMSIG(status)));
-  return status == 0 || olm_fail("exited with status %d", WEXITSTATUS(status));
-}
-
 static bool is_wanted(const bench_t *bench, const bench_column_t *column) {
-  const char *plugin = bench->shared->device.plugin;
+  const char *plugin = bench->found.plugin;
   if (!bench_list_matches(bench->peers, column->id))
     return false;
   if (strcmp(plugin, "cuda") == 0)
@@ -113,57 +32,109 @@ static bool is_wanted(const bench_t *bench, const bench_column_t *column) {
   return strcmp(plugin, "host") == 0 ? column->on_host : column->on_others;
 }
 
-static void run_column(const bench_t *bench, size_t column) {
-  /* Each failure costs a new process, so a peer that does nothing else is given up. */
-  enum { MOST_FAILURES_IN_A_ROW = 5 };
-  bench_shared_t *shared = bench->shared;
-  unsigned failures = 0;
-  shared->current_row = 0;
-  while (shared->current_row < bench->row_count && !*shared->absence[column]) {
-    size_t first = shared->current_row;
-    if (in_child(bench, column, run_rows) || shared->current_row == bench->row_count)
-      continue;
-    bench_cell_t *cell = &shared->results[shared->current_row].cells[column];
-    if (!*cell->failure)
-      record(cell->failure, sizeof cell->failure);
-    failures = shared->current_row == first ? failures + 1 : 1;
-    if (failures == MOST_FAILURES_IN_A_ROW) {
-      olm_fail("given up after %u failures in a row", failures);
-      record(shared->absence[column], sizeof shared->absence[column]);
-    }
-    shared->current_row++;
-  }
+double bench_advantage(const bench_figure_t *figure, double value, double other) {
+  return figure->more_is_better ? value / other : other / value;
 }
 
-static bool map_results(bench_t *bench) {
-  size_t size = sizeof *bench->shared + bench->row_count * sizeof *bench->shared->results;
-  void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED)
-    return olm_granted(NULL);
-  bench->shared = memory;
-  for (size_t row = 0; row < bench->row_count; row++)
-    for (size_t column = 0; column < BENCH_COLUMNS; column++)
-      for (size_t figure = 0; figure < BENCH_MAX_FIGURES; figure++)
-        bench->shared->results[row].cells[column].values[figure] = NAN;
+static bool is_worth_repeating(const bench_t *bench, size_t row, size_t column) {
+  const bench_cell_t *cells = bench->results[row].cells;
+  const double value = cells[column].rounds[0][0];
+  if (!isfinite(value) || (bench_columns[column].is_unpooled && bench->rows[row].trace))
+    return false;
+  for (size_t other = 1; column > 0 && other < BENCH_COLUMNS; other++)
+    if (cells[other].round_count > 0 &&
+        bench_advantage(bench->rows[row].workload->figures, cells[other].rounds[0][0], value) >
+            FAR_BEHIND)
+      return false;
   return true;
 }
 
-bool bench_run(bench_t *bench) {
-  if (!map_results(bench))
-    return false;
-  if (!in_child(bench, 0, probe_device))
-    return olm_fail("looking for the device: %s", olm_problem());
-  if (*bench->shared->absence[0])
-    return olm_fail("%s", bench->shared->absence[0]);
-  bool any = false;
-  for (size_t column = 0; column < BENCH_COLUMNS; column++) {
-    if (!is_wanted(bench, &bench_columns[column]))
-      continue;
-    any = true;
-    uint64_t start = olm_clock_ns();
-    fprintf(stderr, "%s... ", bench_columns[column].title);
-    run_column(bench, column);
-    fprintf(stderr, "%.1f s\n", (double)(olm_clock_ns() - start) / 1e9);
+static bool is_due(const bench_t *bench, size_t row, size_t column, unsigned round) {
+  return is_wanted(bench, &bench_columns[column]) && !*bench->absence[column] &&
+         bench_list_matches(bench->rows[row].only, bench_columns[column].id) &&
+         bench->results[row].cells[column].round_count == round &&
+         (round == 0 || is_worth_repeating(bench, row, column));
+}
+
+static void run_cell(runner_t *runner, size_t row, size_t column) {
+  bench_t *bench = runner->bench;
+  bench_cell_t *cell = &bench->results[row].cells[column];
+  uint64_t start = olm_clock_ns();
+  bench_outcome_t outcome = bench_worker_run(&runner->workers[column], bench, column, row,
+                                             cell->rounds[cell->round_count]);
+  cell->seconds += (double)(olm_clock_ns() - start) / 1e9;
+  if (outcome == BENCH_MEASURED) {
+    cell->round_count++;
+    runner->failures[column] = 0;
+    return;
   }
-  return any || olm_fail("no peer that runs on this device matches '%s'", bench->peers);
+  if (outcome == BENCH_FAILED) {
+    record(cell->failure, sizeof cell->failure);
+    cell->round_count = 0;
+    if (++runner->failures[column] < MOST_FAILURES_IN_A_ROW)
+      return;
+    olm_fail("given up after %d failures in a row", MOST_FAILURES_IN_A_ROW);
+  }
+  record(bench->absence[column], sizeof bench->absence[column]);
+}
+
+static void note_deadline(bench_t *bench, size_t row) {
+  olm_fail("the deadline passed before '%s'", bench->rows[row].name);
+  for (size_t column = 0; column < BENCH_COLUMNS; column++)
+    if (is_wanted(bench, &bench_columns[column]) && !*bench->absence[column])
+      record(bench->absence[column], sizeof bench->absence[column]);
+}
+
+/* Returns false at the deadline. */
+static bool run_round(runner_t *runner, unsigned round) {
+  bench_t *bench = runner->bench;
+  for (size_t row = 0; row < bench->row_count; row++) {
+    if (olm_clock_ns() > bench->deadline_ns) {
+      if (round == 0)
+        note_deadline(bench, row);
+      return false;
+    }
+    for (size_t turn = 0; turn < BENCH_COLUMNS; turn++) {
+      size_t column = round % 2 ? BENCH_COLUMNS - 1 - turn : turn;
+      if (is_due(bench, row, column, round))
+        run_cell(runner, row, column);
+    }
+  }
+  return true;
+}
+
+static void take_medians(bench_cell_t *cell) {
+  for (size_t figure = 0; figure < BENCH_MAX_FIGURES; figure++) {
+    double values[BENCH_MAX_ROUNDS];
+    for (unsigned round = 0; round < cell->round_count; round++)
+      values[round] = cell->rounds[round][figure];
+    cell->values[figure] = cell->round_count ? olm_median(values, cell->round_count) : NAN;
+  }
+}
+
+bool bench_run(bench_t *bench) {
+  bench->results = calloc(bench->row_count, sizeof *bench->results);
+  if (!olm_granted(bench->results) || !bench_probe_device(bench))
+    return false;
+  bool any = false;
+  for (size_t column = 0; column < BENCH_COLUMNS; column++)
+    any |= is_wanted(bench, &bench_columns[column]);
+  if (!any)
+    return olm_fail("no peer that runs on this device matches '%s'", bench->peers);
+
+  runner_t runner = {.bench = bench};
+  bool is_in_time = true;
+  for (unsigned round = 0; round < bench->rounds && is_in_time; round++) {
+    uint64_t start = olm_clock_ns();
+    fprintf(stderr, "Round %u of %u... ", round + 1, bench->rounds);
+    is_in_time = run_round(&runner, round);
+    fprintf(stderr, "%.1f s%s\n", (double)(olm_clock_ns() - start) / 1e9,
+            is_in_time ? "" : ", until the deadline");
+  }
+  for (size_t column = 0; column < BENCH_COLUMNS; column++) {
+    bench_worker_stop(&runner.workers[column]);
+    for (size_t row = 0; row < bench->row_count; row++)
+      take_medians(&bench->results[row].cells[column]);
+  }
+  return true;
 }

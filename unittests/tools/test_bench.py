@@ -11,12 +11,13 @@ from xml.etree import ElementTree
 from harness import BUILD, TOOLS, ToolTest
 
 ROWS = "pair 256,threads 16,cross-thread,async pair 1M,copy*4K*,*trace job"
+QUICKLY = ("--round=1", "--rounds=2", "--json=out.json")
 TRACE = "a 0 1073741824\na 1 300\nf 0\na 2 70000\n"
 
 
 class Bench(ToolTest):
     def bench(self, *arguments: str, status: int = 0, **settings: str) -> str:
-        command = ("olmem-bench", "--round=1", "--json=out.json", self.write(TRACE), *arguments)
+        command = ("olmem-bench", *QUICKLY, self.write(TRACE), *arguments)
         return self.tool(*command, status=status, **settings).stdout
 
     def main_figures(self) -> dict[str, object]:
@@ -37,7 +38,7 @@ class Bench(ToolTest):
             self.skipTest("the benchmark was built without the CUDA Toolkit")
         standin = str(BUILD / "tests/cuda-standin")
         trace = self.write("a 0 3000000 q=1\na 1 300 q=2\nf 0 q=1\n", "small.trace")
-        command = ("olmem-bench", "--round=1", "--json=out.json", "--peers=olmem", trace)
+        command = ("olmem-bench", *QUICKLY, "--peers=olmem", trace)
         self.tool(
             *command, "--rows=stream pair 1M,beside pair 1M,busy*small", LD_LIBRARY_PATH=standin
         )
@@ -53,6 +54,12 @@ class Bench(ToolTest):
         self.assertIsInstance(self.main_figures()["trace job"], str)
         self.assertNotIsInstance(self.main_figures()["pair 256"], str)
 
+    def test_a_figure_is_the_median_of_its_rounds(self) -> None:
+        self.bench("--device=sim", "--rows=pair 256", "--rounds=3")
+        (line,) = json.loads((self.folder / "out.json").read_text())["results"]
+        rounds = sorted(line["rounds"]["olmem"])
+        self.assertEqual((len(rounds), rounds[1]), (3, line["values"]["olmem"]))
+
     def test_says_which_peer_is_missing(self) -> None:
         table = self.bench("--device=host", "--rows=pair 256", "--modules=.")
         self.assertIn("UMF was not run: ./umf.so", table)
@@ -64,6 +71,7 @@ class Bench(ToolTest):
         run["peers"].append({"id": "other", "title": "A <peer>", "not_run": None})
         for line, theirs in zip(run["results"], peer_values, strict=True):
             line["values"] = {"olmem": 10, "other": theirs}
+            line["rounds"] = {"olmem": [10, 8, 20], "other": [30, 40]} if theirs == 40 else {}
         path.write_text(json.dumps(run))
         page = self.folder / self.write(
             f"{top}\n<!-- results -->\nold\n<!-- end -->\nEnd\n", "p.md"
@@ -75,8 +83,10 @@ class Bench(ToolTest):
     def test_page_shows_wins_and_losses(self) -> None:
         text = self.publish(40, 5, "crashed")
         self.assertRegex(text, r"^Top\n[\s\S]*\nEnd\n$")
-        self.assertIn("olmem-bench --round=1 --device=sim ", text)
-        self.assertEqual(text.count("| pair 256 | ns a pair | **10.0** | 40.0 | 4.00 |"), 1)
+        self.assertIn("olmem-bench --round=1 --rounds=2 --device=sim ", text)
+        self.assertEqual(
+            text.count("| pair 256 | ns a pair | **10.0** | 40.0 | 4.00 | 3.00 to 5.00 |"), 1
+        )
         self.assertIn("| pair 1M | ns a pair | 10.0 | **5.00** | 0.50 (behind) |", text)
         self.assertIn("| pair 64M | ns a pair | 10.0 | failed |  |", text)
         chart = "".join(ElementTree.parse(self.folder / "p.svg").getroot().itertext())
@@ -87,6 +97,15 @@ class Bench(ToolTest):
         excerpt, _, main = text.partition("<!-- results -->")
         self.assertEqual(re.findall(r"\| (pair \w+)", excerpt), ["pair 64M", "pair 256"])
         self.assertEqual(re.findall(r"\| (pair \w+)", main), ["pair 1M"])
+
+    def test_headlines_give_the_chart_and_a_short_table(self) -> None:
+        text = self.publish(40, 5, 20, top="<!-- headlines\npair 64M = Large\n-->\n<!-- end -->")
+        top, _, main = text.partition("<!-- results -->")
+        self.assertEqual(top.count("| Large | ns a pair | A &lt;peer&gt; | 20.0 | **10.0** |"), 1)
+        self.assertEqual((top.count("(p.svg)"), main.count("(p.svg)")), (1, 0))
+        self.assertEqual(len(re.findall(r"\| pair \w+", main)), 3)
+        chart = "".join(ElementTree.parse(self.folder / "p.svg").getroot().itertext())
+        self.assertTrue("Large" in chart and "pair" not in chart, chart)
 
     def test_labels_of_a_wide_scale_stay_apart(self) -> None:
         self.publish(1, 40, 20000)

@@ -1,11 +1,11 @@
 /* cuMemAllocAsync, from the device's default pool with its release threshold at the maximum. */
 #include "cuda_common.h"
 
+static CUdevice device;
 static CUmemoryPool pool;
 static void *shared_stream; /* for the rows that have no queue */
 
 static bool pool_open(const bench_target_t *target) {
-  CUdevice device = 0;
   cuuint64_t threshold = UINT64_MAX;
   return CUDA_OK(cuDeviceGet, &device, target->ordinal) &&
          CUDA_OK(cuDeviceGetDefaultMemPool, &pool, device) &&
@@ -17,6 +17,7 @@ static void pool_close(void) {
   cuCtxSynchronize();
   cuStreamDestroy(shared_stream);
   cuMemPoolTrimTo(pool, 0);
+  cuDeviceGraphMemTrim(device);
 }
 
 static void *pool_alloc(void *queue, size_t size) {

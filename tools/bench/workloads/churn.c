@@ -22,7 +22,7 @@ typedef struct worker {
   _Alignas(128) const bench_context_t *context; /* so that workers share no cache line */
   const bench_row_t *row;
   pthread_barrier_t *barrier;
-  const uint64_t *round_start; /* written by the main thread between barriers */
+  const uint64_t *sample_start; /* written by the main thread between barriers */
   uint64_t random;
   bench_queue_t queue;
   block_t *blocks;
@@ -99,11 +99,11 @@ static void *work(void *state) {
   worker_t *worker = state;
   bench_loop_t loop = {replace_blocks, worker, worker->row->live > 1 ? FEWEST_STEPS : 0};
   bool ok = set_up(worker) && bench_warm_up(worker->context, &loop);
-  for (unsigned round = 0; round < BENCH_ROUNDS; round++) {
+  for (unsigned sample = 0; sample < BENCH_SAMPLES; sample++) {
     pthread_barrier_wait(worker->barrier); /* ready */
     pthread_barrier_wait(worker->barrier); /* go */
-    ok = ok && bench_round(worker->context, &loop, *worker->round_start, &worker->times,
-                           &worker->elapsed_ns);
+    ok = ok && bench_sample(worker->context, &loop, *worker->sample_start, &worker->times,
+                            &worker->elapsed_ns);
     pthread_barrier_wait(worker->barrier); /* done */
   }
   pthread_barrier_wait(worker->barrier); /* counted */
@@ -120,16 +120,16 @@ static double driver_calls(const bench_peer_t *peer) {
 }
 
 /* All rates count from one start, so threads that must take turns on a core gain nothing. */
-static void conduct(worker_t *workers, uint64_t *round_start, double *values) {
+static void conduct(worker_t *workers, uint64_t *sample_start, double *values) {
   const bench_peer_t *peer = workers->context->peer;
-  double rounds[BENCH_ROUNDS];
+  double samples[BENCH_SAMPLES];
   double calls_when_warm = 0;
   double pairs = 0;
-  for (unsigned round = 0; round < BENCH_ROUNDS; round++) {
+  for (unsigned sample = 0; sample < BENCH_SAMPLES; sample++) {
     pthread_barrier_wait(workers->barrier);
-    if (round == 0)
+    if (sample == 0)
       calls_when_warm = driver_calls(peer);
-    *round_start = olm_clock_ns();
+    *sample_start = olm_clock_ns();
     pthread_barrier_wait(workers->barrier);
     pthread_barrier_wait(workers->barrier);
     double rate = 0;
@@ -137,9 +137,9 @@ static void conduct(worker_t *workers, uint64_t *round_start, double *values) {
       rate += (double)workers[i].times / (double)workers[i].elapsed_ns;
       pairs += (double)workers[i].times;
     }
-    rounds[round] = 1 / rate;
+    samples[sample] = 1 / rate;
   }
-  values[0] = olm_median(rounds, BENCH_ROUNDS);
+  values[0] = olm_median(samples, BENCH_SAMPLES);
   values[1] = 1000 * (driver_calls(peer) - calls_when_warm) / pairs;
   pthread_barrier_wait(workers->barrier);
 }
@@ -150,17 +150,17 @@ static bool run_churn(const bench_context_t *context, const bench_row_t *row, do
   /* Static, since threads are left waiting on them if a later one cannot start. */
   static worker_t workers[BENCH_MAX_THREADS];
   static pthread_barrier_t barrier;
-  static uint64_t round_start;
+  static uint64_t sample_start;
   pthread_t threads[BENCH_MAX_THREADS];
   const unsigned count = row->threads;
   pthread_barrier_init(&barrier, NULL, count + 1);
   for (unsigned i = 0; i < count; i++) {
-    workers[i] = (worker_t){context, row, &barrier, &round_start, .random = i};
+    workers[i] = (worker_t){context, row, &barrier, &sample_start, .random = i};
     int error = pthread_create(&threads[i], NULL, work, &workers[i]);
     if (error)
       return olm_fail("cannot start a thread: %s", strerror(error));
   }
-  conduct(workers, &round_start, values);
+  conduct(workers, &sample_start, values);
   bool ok = true;
   for (unsigned i = 0; i < count; i++) {
     pthread_join(threads[i], NULL);
@@ -170,6 +170,40 @@ static bool run_churn(const bench_context_t *context, const bench_row_t *row, do
   pthread_barrier_destroy(&barrier);
   return ok;
 }
+
+typedef struct filler {
+  const bench_gpu_t *gpu;
+  void *stream;
+  void *block;
+} filler_t;
+
+static bool fill_only(void *state, uint64_t times) {
+  const filler_t *filler = state;
+  for (uint64_t i = 0; i < times; i++)
+    if (!filler->gpu->fill(filler->stream, filler->block, FILL_BYTES))
+      return false;
+  return true;
+}
+
+/* The same fills are then timed on one block, with no allocator between them. */
+static bool run_busy_churn(const bench_context_t *context, const bench_row_t *row, double *values) {
+  if (!bench_can_allocate(context, row->queue))
+    return true;
+  bench_queue_t queue;
+  if (!run_churn(context, row, values) || !bench_queue_open(context, row->queue, &queue))
+    return false;
+  filler_t filler = {context->gpu, queue.stream, queue.calls.alloc(queue.handle, FILL_BYTES)};
+  bench_loop_t loop = {fill_only, &filler, 0};
+  double alone_ns = 0;
+  if (!filler.block || !bench_time(context, &loop, &alone_ns))
+    return false;
+  values[1] = values[0] / alone_ns;
+  return queue.calls.free(queue.handle, filler.block, FILL_BYTES) &&
+         bench_queue_close(context, &queue);
+}
+
+const bench_workload_t bench_busy_churn = {
+    run_busy_churn, {{"", "ns a step", false}, {"over the work alone", "times", false}}};
 
 const bench_workload_t bench_churn = {run_churn, {{"", "ns a pair", false}}};
 

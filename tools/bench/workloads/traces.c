@@ -75,25 +75,25 @@ static bool begin(replay_t *replay, const bench_row_t *row) {
          (!gpu || gpu->free_bytes(&replay->free_at_start));
 }
 
-/* The six timed passes. Off CUDA, the allocator's own statistics stand in for the driver's. */
+/* The timed passes. Off CUDA, the allocator's own statistics stand in for the driver's. */
 static bool timed_passes(const replay_t *replay, double *values) {
   const bench_peer_t *peer = replay->context->peer;
   bench_stats_t first = {0};
   bench_stats_t last = {0};
-  double times[BENCH_ROUNDS];
+  double times[BENCH_SAMPLES];
   if (!timed_pass(replay, &values[FIRST_PASS]) || (peer->stats && !peer->stats(&first)))
     return false;
-  for (unsigned i = 0; i < BENCH_ROUNDS; i++)
+  for (unsigned i = 0; i < BENCH_SAMPLES; i++)
     if (!timed_pass(replay, &times[i]))
       return false;
-  values[TIME] = olm_median(times, BENCH_ROUNDS);
+  values[TIME] = olm_median(times, BENCH_SAMPLES);
   if (!peer->stats)
     return true;
   if (!peer->stats(&last))
     return false;
   values[WASTE] = (double)last.peak_reserved / (double)replay->trace->peak_bytes;
   values[DRIVER_CALLS] = 1000 * (double)(last.driver_calls - first.driver_calls) /
-                         (BENCH_ROUNDS * (double)replay->trace->allocation_count);
+                         (BENCH_SAMPLES * (double)replay->trace->allocation_count);
   return true;
 }
 
