@@ -8,6 +8,11 @@ olmem_strict(olmem_api)
 target_link_libraries(olmem_api PUBLIC olmem_core)
 
 add_library(olmem SHARED)
+add_library(olmem::olmem ALIAS olmem)
+# The parent's programs name only the library, which is of no use without its plugins.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  add_dependencies(olmem olmem_plugins)
+endif()
 target_link_libraries(olmem PRIVATE olmem_api olmem_core PUBLIC $<BUILD_INTERFACE:olmem_headers>)
 olmem_export(olmem olmem.map)
 # Threads and error objects outlive a dlclose, so the code must too.

@@ -5,8 +5,13 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+else()
+  # A parent that has chosen no build type would get an allocator without optimisation.
+  add_compile_options($<$<AND:$<CONFIG:>,$<COMPILE_LANGUAGE:C,CXX>>:-O2>)
+endif()
 
 # The build tree mirrors the installed one, and both can be moved.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
@@ -14,6 +19,16 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+
+# Where the Python package goes, and the way from inside it to lib/. In a wheel the package's folder
+# is the prefix.
+if(SKBUILD)
+  set(OLMEM_PYTHON_DIR ${SKBUILD_PLATLIB_DIR})
+  set(OLMEM_PYTHON_RPATH "$ORIGIN/lib")
+else()
+  set(OLMEM_PYTHON_DIR lib/olmem/python)
+  set(OLMEM_PYTHON_RPATH "$ORIGIN/../../..")
+endif()
 
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)

@@ -16,5 +16,3 @@ if(TARGET olmem_interposer)
   add_dependencies(olmem_command olmem_interposer)
 endif()
 install(TARGETS olmem_command RUNTIME DESTINATION bin)
-
-olmem_add_folders(bench)

@@ -3,6 +3,7 @@ find_path(OLMEM_CUDA_INCLUDE_DIR cudaTypedefs.h
           HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_PATH ENV CUDA_HOME
           PATHS /usr/local/cuda /opt/cuda ENV CONDA_PREFIX
           PATH_SUFFIXES include targets/x86_64-linux/include targets/sbsa-linux/include
+                        nvidia/cu13/include
           DOC "The folder with the CUDA Toolkit's cuda.h")
 if(NOT OLMEM_CUDA_INCLUDE_DIR)
   olmem_skip("the cuda plugin" "cuda.h was not found; set CUDAToolkit_ROOT")
