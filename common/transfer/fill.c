@@ -8,7 +8,9 @@
 #include "transfer/transfer.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -175,20 +177,25 @@ static ol_result_t fill_device(olm_queue_t *queue, const fill_t *fill) {
   return error ? error : spread(queue, fill, buffered ? seed.size : fill->period);
 }
 
-/* Whether the CPU can read the address. Where the kernel will not say, the answer is `guess`. */
-static bool cpu_reaches(void *address, bool guess) {
+/* Whether the address is ordinary memory that the CPU can read. A mapping of a GPU's is not. */
+static bool cpu_reaches(void *address) {
   char byte = 0;
   struct iovec to = {.iov_base = &byte, .iov_len = 1};
   struct iovec from = {.iov_base = address, .iov_len = 1};
   if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1)
     return true;
-  return errno != EFAULT && guess;
+  if (errno == EFAULT)
+    return false;
+  /* Sandboxes and qemu lack that call. This one reads the word, and wakes and moves no waiter. */
+  uintptr_t word = (uintptr_t)address & ~(uintptr_t)(sizeof(uint32_t) - 1);
+  return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, word, 0L) >= 0 ||
+         errno != EFAULT;
 }
 
 /* A fill names no device. Outside the library's blocks, what is not the host's is the queue's. */
 static ol_result_t find_owner(const olm_queue_t *queue, olm_endpoint_t *dst) {
   bool on_gpu_queue = queue && !olm_device_has(queue->device, OL_PLUGIN_DEVICE_HOST_ADDRESSABLE);
-  if (dst->in_block || olm_pins_touch(dst->address, 1) || cpu_reaches(dst->address, !on_gpu_queue))
+  if (dst->in_block || olm_pins_touch(dst->address, 1) || cpu_reaches(dst->address))
     return OL_SUCCESS;
   if (on_gpu_queue) {
     dst->device = queue->device;
