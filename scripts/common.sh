@@ -79,16 +79,23 @@ unpack_debian() {
   for package in "${@:3}"; do dpkg-deb --extract "$state/$package"_*.deb "$build_root/$2"; done
 }
 
-# Without a CUDA Toolkit, takes the headers from NVIDIA's Python packages and points CMake at them.
+fetched_cuda=$build_root/cuda/nvidia/cu13
+
+# Takes CUDA's headers from NVIDIA's Python packages.
+fetch_cuda_headers() {
+  [ -d "$fetched_cuda" ] ||
+    pip_install --no-deps --target "$build_root/cuda" nvidia-{cuda-runtime,nvtx}'==13.0.*' ||
+    skip "the CUDA headers could not be fetched"
+}
+
+# Without a CUDA Toolkit, points CMake at those.
 provide_cuda_headers() {
   local root
   for root in "${CUDAToolkit_ROOT:-}" "${CUDA_PATH:-}" "${CUDA_HOME:-}" /usr/local/cuda /opt/cuda; do
     [ ! -f "${root:-/usr}/include/cudaTypedefs.h" ] || return 0
   done
-  export CUDAToolkit_ROOT=$build_root/cuda/nvidia/cu13
-  [ -d "$CUDAToolkit_ROOT" ] ||
-    pip_install --no-deps --target "$build_root/cuda" nvidia-{cuda-runtime,nvtx}'==13.0.*' ||
-    skip "the CUDA headers could not be fetched"
+  fetch_cuda_headers
+  export CUDAToolkit_ROOT=$fetched_cuda
 }
 
 # configure NAME [OPTION...] sets up the folder $build_root/NAME.

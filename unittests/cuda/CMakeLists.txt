@@ -70,6 +70,7 @@ target_include_directories(cuda_images PRIVATE ${plugin})
 add_dependencies(cuda_images cuda_test_images)
 
 set(on_standin LD_LIBRARY_PATH=$<TARGET_FILE_DIR:olmem_cuda_standin>)
+add_dependencies(conformance olmem_cuda_standin)
 olmem_add_conformance(cuda NAME standin ENVIRONMENT ${on_standin})
 olmem_add_conformance(cuda NAME standin-segments ENVIRONMENT ${on_standin} OLMEM_VIRTUAL_MEMORY=0)
 olmem_run_cases(cuda-standin-cases cuda_cases cuda "OLMEM_TEST_BACKEND=cuda;${on_standin}")
