@@ -6,5 +6,6 @@ if(NOT LEVEL_ZERO_INCLUDE_DIR)
 endif()
 
 olmem_add_plugin(level_zero
-  SOURCES command.c device.c driver.c event.c ipc.c memory.c plugin.c queue.c
+  SOURCES command.c device.c driver.c event.c image.c ipc.c kernel.c memory.c plugin.c program.c
+          queue.c spirv.c
   INCLUDES ${LEVEL_ZERO_INCLUDE_DIR})

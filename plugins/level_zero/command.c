@@ -62,6 +62,8 @@ static ze_result_t append_work(ze_command_list_handle_t list, const olm_ze_comma
   case OLM_ZE_PREFETCH:
     return olm_ze.zeCommandListAppendMemoryPrefetch(list, command->prefetch.address,
                                                     command->prefetch.size);
+  case OLM_ZE_LAUNCH:
+    return olm_ze_launch_append(command->launch, list);
   default:
     /* The global timer has more bits than an event's own, which wraps within minutes. */
     return olm_ze.zeCommandListAppendWriteGlobalTimestamp(list, command->signal->timestamp, NULL, 0,
@@ -96,6 +98,8 @@ const char *olm_ze_command_name(const olm_ze_command_t *command) {
     return "zeCommandListAppendMemoryFill";
   case OLM_ZE_PREFETCH:
     return "zeCommandListAppendMemoryPrefetch";
+  case OLM_ZE_LAUNCH:
+    return "zeCommandListAppendLaunchKernel";
   case OLM_ZE_TIMED_MARK:
     return "zeCommandListAppendWriteGlobalTimestamp";
   default:

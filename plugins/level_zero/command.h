@@ -4,11 +4,13 @@
 
 #include "device.h"
 #include "event.h"
+#include "kernel.h"
 
 typedef enum olm_ze_command_kind {
   OLM_ZE_COPY,
   OLM_ZE_FILL,
   OLM_ZE_PREFETCH,
+  OLM_ZE_LAUNCH,
   /* The kinds from here on signal an event. */
   OLM_ZE_MARK,       /* signals when all before it has finished */
   OLM_ZE_TIMED_MARK, /* and notes the time */
@@ -16,7 +18,7 @@ typedef enum olm_ze_command_kind {
   OLM_ZE_WAIT_FOR_HOST,
 } olm_ze_command_kind_t;
 
-/* Holds all that it needs by value, so that it can be kept for later. */
+/* Holds all but a launch by value, so that it can be kept for later. */
 typedef struct olm_ze_command {
   olm_ze_command_kind_t kind;
   olm_ze_event_t *signal;  /* marks and waits */
@@ -31,6 +33,7 @@ typedef struct olm_ze_command {
       const void *address;
       size_t size;
     } prefetch;
+    const olm_ze_launch_t *launch;
   };
   struct olm_ze_command *next;
 } olm_ze_command_t;

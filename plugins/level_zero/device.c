@@ -6,7 +6,6 @@
 #define MAX_DEVICES 64
 #define MAX_GROUPS 16
 #define MAX_MEMORIES 16
-#define INTEL_VENDOR_ID 0x8086
 /* Intel's device pages, which even the drivers that ignore the alignment argument align to. */
 #define PAGE_ALIGNMENT (64 << 10)
 
@@ -22,6 +21,13 @@ static ol_plugin_status_t read_properties(olm_ze_device_t *device) {
       OLM_ZE_CALL(zeDeviceGetProperties, device->handle, &device->properties);
   double resolution = (double)device->properties.timerResolution;
   device->tick_nanoseconds = as_frequency && resolution > 0 ? 1e9 / resolution : resolution;
+
+  device->compute.stype = ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES;
+  device->module.stype = ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES;
+  if (!status)
+    status = OLM_ZE_CALL(zeDeviceGetComputeProperties, device->handle, &device->compute);
+  if (!status)
+    status = OLM_ZE_CALL(zeDeviceGetModuleProperties, device->handle, &device->module);
   return status;
 }
 
@@ -105,7 +111,7 @@ static bool reaches_all_peers(const olm_ze_device_t *device) {
 static ol_plugin_status_t describe_identity(const olm_ze_device_t *device,
                                             ol_plugin_device_info_t *info) {
   const ze_device_properties_t *properties = &device->properties;
-  bool intel = properties->vendorId == INTEL_VENDOR_ID;
+  bool intel = olm_ze_device_is_intel(device);
   info->Type = OL_DEVICE_TYPE_GPU;
   info->VendorId = properties->vendorId;
   (void)snprintf(info->Name, sizeof info->Name, "%.*s", OL_PLUGIN_TEXT_SIZE - 1, properties->name);
@@ -134,8 +140,7 @@ static uint32_t saturated_product(uint32_t a, uint32_t b) {
   return product < UINT32_MAX ? (uint32_t)product : UINT32_MAX;
 }
 
-static ol_plugin_status_t describe_compute(const olm_ze_device_t *device,
-                                           ol_plugin_device_info_t *info) {
+static void describe_compute(const olm_ze_device_t *device, ol_plugin_device_info_t *info) {
   const ze_device_properties_t *properties = &device->properties;
   info->NumComputeUnits =
       properties->numSlices * properties->numSubslicesPerSlice * properties->numEUsPerSubslice;
@@ -143,8 +148,7 @@ static ol_plugin_status_t describe_compute(const olm_ze_device_t *device,
   info->CooperativeLaunch =
       device->group.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS;
 
-  ze_device_compute_properties_t compute = {.stype = ZE_STRUCTURE_TYPE_DEVICE_COMPUTE_PROPERTIES};
-  ol_plugin_status_t status = OLM_ZE_CALL(zeDeviceGetComputeProperties, device->handle, &compute);
+  const ze_device_compute_properties_t compute = device->compute;
   info->MaxWorkGroupSize = compute.maxTotalGroupSize;
   info->MaxWorkGroupSizePerDimension =
       (ol_dimensions_t){compute.maxGroupSizeX, compute.maxGroupSizeY, compute.maxGroupSizeZ};
@@ -154,7 +158,6 @@ static ol_plugin_status_t describe_compute(const olm_ze_device_t *device,
                         saturated_product(compute.maxGroupSizeY, compute.maxGroupCountY),
                         saturated_product(compute.maxGroupSizeZ, compute.maxGroupCountZ)};
   info->WorkGroupLocalMemSize = compute.maxSharedLocalMemory;
-  return status;
 }
 
 static ol_device_fp_capability_flags_t fp_capabilities(ze_device_fp_flags_t flags) {
@@ -179,10 +182,8 @@ static ol_device_fp_capability_flags_t fp_capabilities(ze_device_fp_flags_t flag
   return capabilities;
 }
 
-static ol_plugin_status_t describe_arithmetic(const olm_ze_device_t *device,
-                                              ol_plugin_device_info_t *info) {
-  ze_device_module_properties_t module = {.stype = ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES};
-  ol_plugin_status_t status = OLM_ZE_CALL(zeDeviceGetModuleProperties, device->handle, &module);
+static void describe_arithmetic(const olm_ze_device_t *device, ol_plugin_device_info_t *info) {
+  const ze_device_module_properties_t module = device->module;
   bool has_double = module.flags & ZE_DEVICE_MODULE_FLAG_FP64;
   bool has_half = module.flags & ZE_DEVICE_MODULE_FLAG_FP16;
   info->SingleFpConfig = fp_capabilities(module.fp32flags);
@@ -191,15 +192,13 @@ static ol_plugin_status_t describe_arithmetic(const olm_ze_device_t *device,
   /* A work-item is one lane of the hardware's vectors. */
   const uint32_t widths[] = {1, 1, 1, 1, 1, has_double, has_half};
   memcpy(info->NativeVectorWidth, widths, sizeof widths);
-  return status;
 }
 
 /* Intel's driver allocates a buffer for each pattern of more than a byte. Before API 1.13 it keeps
  * them all until the list is destroyed; since then, until a wait for the list. */
 static size_t largest_pattern(const olm_ze_device_t *device) {
   bool takes_back = olm_ze_driver_has_api(1, 13) && olm_ze.zeCommandListHostSynchronize;
-  size_t ours =
-      device->properties.vendorId == INTEL_VENDOR_ID && !takes_back ? 1 : OLM_ZE_MAX_PATTERN;
+  size_t ours = olm_ze_device_is_intel(device) && !takes_back ? 1 : OLM_ZE_MAX_PATTERN;
   size_t theirs = device->group.maxMemoryFillPatternSize;
   return theirs < ours ? theirs : ours;
 }
@@ -229,11 +228,9 @@ static ol_plugin_status_t describe_memory(const olm_ze_device_t *device,
 ol_plugin_status_t olm_ze_device_describe(uint32_t index, ol_plugin_device_info_t *info) {
   olm_ze_device_t *device = &devices[index];
   ol_plugin_device_info_t whole = {.Size = info->Size, .Handle = device};
+  describe_compute(device, &whole);
+  describe_arithmetic(device, &whole);
   ol_plugin_status_t status = describe_identity(device, &whole);
-  if (!status)
-    status = describe_compute(device, &whole);
-  if (!status)
-    status = describe_arithmetic(device, &whole);
   if (!status)
     status = describe_memory(device, &whole);
   if (!status)

@@ -36,6 +36,15 @@ static const struct {
     RESULT(INVALID_ARGUMENT, OL_ERRC_INVALID_ARGUMENT),
     RESULT(INVALID_SIZE, OL_ERRC_INVALID_SIZE),
     RESULT(OVERLAPPING_REGIONS, OL_ERRC_INVALID_ARGUMENT),
+    RESULT(INVALID_GROUP_SIZE_DIMENSION, OL_ERRC_INVALID_ARGUMENT),
+    RESULT(INVALID_KERNEL_ARGUMENT_SIZE, OL_ERRC_INVALID_ARGUMENT),
+    RESULT(MODULE_BUILD_FAILURE, OL_ERRC_INVALID_BINARY),
+    RESULT(MODULE_LINK_FAILURE, OL_ERRC_INVALID_BINARY),
+    RESULT(INVALID_NATIVE_BINARY, OL_ERRC_INVALID_BINARY),
+    /* The program needs a symbol of another. */
+    RESULT(INVALID_MODULE_UNLINKED, OL_ERRC_INVALID_BINARY),
+    /* The driver's compiler is not installed. */
+    RESULT(DEPENDENCY_UNAVAILABLE, OL_ERRC_BACKEND_FAILURE),
     RESULT(HANDLE_OBJECT_IN_USE, OL_ERRC_BACKEND_FAILURE),
     RESULT(UNKNOWN, OL_ERRC_BACKEND_FAILURE),
 };
@@ -49,6 +58,10 @@ ol_plugin_status_t olm_ze_check(ze_result_t result, const char *what) {
                                known_results[i].name, (unsigned)result);
   return olm_ze.host->Fail(OL_ERRC_BACKEND_FAILURE, "%s: Level Zero error 0x%08x", what,
                            (unsigned)result);
+}
+
+ol_plugin_status_t olm_ze_check_release(ze_result_t result, const char *what) {
+  return result == ZE_RESULT_ERROR_UNINITIALIZED ? OL_ERRC_SUCCESS : olm_ze_check(result, what);
 }
 
 ol_plugin_status_t olm_ze_out_of_host_memory(void) {

@@ -35,6 +35,8 @@
   X(zeCommandListDestroy)                                                                          \
   X(zeCommandListReset)                                                                            \
   X(zeCommandListAppendBarrier)                                                                    \
+  X(zeCommandListAppendLaunchCooperativeKernel)                                                    \
+  X(zeCommandListAppendLaunchKernel)                                                               \
   X(zeCommandListAppendMemoryCopy)                                                                 \
   X(zeCommandListAppendMemoryCopyRegion)                                                           \
   X(zeCommandListAppendMemoryFill)                                                                 \
@@ -46,7 +48,20 @@
   X(zeEventDestroy)                                                                                \
   X(zeEventHostReset)                                                                              \
   X(zeEventHostSignal)                                                                             \
-  X(zeEventHostSynchronize)
+  X(zeEventHostSynchronize)                                                                        \
+  X(zeModuleCreate)                                                                                \
+  X(zeModuleDestroy)                                                                               \
+  X(zeModuleGetGlobalPointer)                                                                      \
+  X(zeModuleBuildLogGetString)                                                                     \
+  X(zeModuleBuildLogDestroy)                                                                       \
+  X(zeKernelCreate)                                                                                \
+  X(zeKernelDestroy)                                                                               \
+  X(zeKernelGetProperties)                                                                         \
+  X(zeKernelSetArgumentValue)                                                                      \
+  X(zeKernelSetGroupSize)                                                                          \
+  X(zeKernelSetIndirectAccess)                                                                     \
+  X(zeKernelSuggestGroupSize)                                                                      \
+  X(zeKernelSuggestMaxCooperativeGroupCount)
 
 /* Constant from olm_ze_driver_open to olm_ze_driver_close. */
 typedef struct olm_ze_driver {
@@ -86,6 +101,8 @@ bool olm_ze_driver_has_api(uint32_t major, uint32_t minor);
 
 /* Turns a result into a status. A failure is reported with `what` and the vendor's code. */
 ol_plugin_status_t olm_ze_check(ze_result_t result, const char *what);
+/* In an exit handler the loader may have shut down first, and taken everything with it. */
+ol_plugin_status_t olm_ze_check_release(ze_result_t result, const char *what);
 ol_plugin_status_t olm_ze_out_of_host_memory(void);
 
 /* Cuts a listing call's count down to the room that we have, and says whether any is left. We ask

@@ -54,15 +54,10 @@ ol_plugin_status_t olm_ze_memory_allocate(void *device, ol_alloc_type_t type, si
   return status;
 }
 
-/* In an exit handler the loader may have shut down first, and taken everything with it. */
-static ol_plugin_status_t check_release(ze_result_t result, const char *what) {
-  return result == ZE_RESULT_ERROR_UNINITIALIZED ? OL_ERRC_SUCCESS : olm_ze_check(result, what);
-}
-
 ol_plugin_status_t olm_ze_memory_release(void *device, ol_alloc_type_t type, void *address,
                                          size_t size) {
   (void)device, (void)type, (void)size;
-  return check_release(olm_ze.zeMemFree(olm_ze.context, address), "zeMemFree");
+  return olm_ze_check_release(olm_ze.zeMemFree(olm_ze.context, address), "zeMemFree");
 }
 
 static bool is_imported(const void *address) {
@@ -93,8 +88,8 @@ ol_plugin_status_t olm_ze_memory_register(void *device, void *address, size_t si
 
 ol_plugin_status_t olm_ze_memory_unregister(void *device, void *address, size_t size) {
   (void)device, (void)size;
-  return check_release(olm_ze.zexDriverReleaseImportedPointer(olm_ze.bare_handle, address),
-                       "zexDriverReleaseImportedPointer");
+  return olm_ze_check_release(olm_ze.zexDriverReleaseImportedPointer(olm_ze.bare_handle, address),
+                              "zexDriverReleaseImportedPointer");
 }
 
 ze_memory_type_t olm_ze_memory_type(const void *address) {

@@ -1,6 +1,7 @@
 /* The plugin table for Level Zero, in terms of the commands and queues beside it. */
 #include "ipc.h"
 #include "memory.h"
+#include "program.h"
 #include "queue.h"
 
 #include <stdlib.h>
@@ -49,6 +50,15 @@ static ol_plugin_status_t prefetch(void *device, void *queue, const void *addres
     return OL_ERRC_SUCCESS;
   return run(device, queue,
              &(olm_ze_command_t){.kind = OLM_ZE_PREFETCH, .prefetch = {address, size}});
+}
+
+static ol_plugin_status_t launch(void *device, void *queue, const ol_plugin_launch_t *request) {
+  olm_ze_launch_t *checked = NULL;
+  ol_plugin_status_t status = olm_ze_launch_create(device, request, &checked);
+  if (!status)
+    status = run(device, queue, &(olm_ze_command_t){.kind = OLM_ZE_LAUNCH, .launch = checked});
+  free(checked);
+  return status;
 }
 
 /* Before API 1.14 there is no way to wait for lists that olmem does not know. */
@@ -271,6 +281,15 @@ const ol_plugin_t *olPluginGetTable(void) {
       .WrapStream = wrap_stream,
       .GetStream = get_stream,
       .GetStreamId = get_stream_id,
+      .IsValidImage = olm_ze_program_is_valid,
+      .LoadProgram = olm_ze_program_load,
+      .UnloadProgram = olm_ze_program_unload,
+      .GetGlobal = olm_ze_program_get_global,
+      .GetKernel = olm_ze_program_get_kernel,
+      .GetBestGroupSize = olm_ze_kernel_best_group_size,
+      .GetResidentGroups = olm_ze_kernel_resident_groups,
+      .Launch = launch,
+      .GetParameterSizes = olm_ze_kernel_parameter_sizes,
   };
   return &table;
 }

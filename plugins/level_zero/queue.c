@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* ZE_COMMAND_QUEUE_FLAG_IN_ORDER, of API 1.7, and ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT, of 1.14,
  * which lets the driver give a compute list's copies to a copy engine. */
@@ -88,13 +89,16 @@ static ze_result_t issue(olm_ze_queue_t *queue, const olm_ze_command_t *command)
 }
 
 static ze_result_t defer(olm_ze_queue_t *queue, const olm_ze_command_t *command) {
-  olm_ze_command_t *kept = malloc(sizeof *kept);
+  size_t launch_bytes = command->kind == OLM_ZE_LAUNCH ? command->launch->bytes : 0;
+  olm_ze_command_t *kept = malloc(sizeof *kept + launch_bytes);
   if (!kept) {
     abandon(command, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY);
     return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
   }
   *kept = *command;
   kept->next = NULL;
+  if (launch_bytes)
+    kept->launch = memcpy(kept + 1, command->launch, launch_bytes);
   if (kept->signal)
     olm_ze_event_retain(kept->signal);
   if (queue->backlog)

@@ -1,6 +1,6 @@
 /* Intel's own driver in its simulation mode. Its queries, allocator and argument checks are the
  * real ones, but no command runs, so no data moves and no event completes. */
-#include "support/fixture.h"
+#include "programs.h"
 
 #include <ftw.h>
 #include <stdio.h>
@@ -91,4 +91,62 @@ TEST(accepts_our_pinning_and_commands) {
   assert_ok(olMemFill(NULL, block, 4, "abcd", 4 * KIB));
   assert_ok(olMemFree(block));
   assert_ok(olMemUnregister(f->device, pinned, OL_MEMORY_REGISTER_FLAG_UNLOCK_MEMORY));
+}
+
+/* ---- Programs. Intel's compiler builds them, and its driver checks each launch. ---- */
+
+TEST(builds_spirv_and_loads_native_binaries) {
+  const struct fixture *f = open_simulated_dg1();
+  static const char *const names[] = {"features.spv", "features.bin", "features.zebin",
+                                      "features.fat", "features.bare"};
+  uint32_t *out = new_output(f->device, KIB);
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    ol_program_handle_t program = must_load(f->device, read_image(names[i]));
+    size_t size = 0;
+    assert_ok(olGetSymbolInfo(global_of(program, "table"), OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE,
+                              sizeof size, &size));
+    assert_int_equal(size, 4 * sizeof(uint32_t));
+    write_bytes(f->device, address_of(program, "table"), out, size);
+    ol_symbol_handle_t symbol;
+    assert_error(olGetSymbol(program, "table", OL_SYMBOL_KIND_KERNEL, &symbol), OL_ERRC_NOT_FOUND);
+    assert_error(olGetSymbol(program, "mirror", OL_SYMBOL_KIND_GLOBAL_VARIABLE, &symbol),
+                 OL_ERRC_NOT_FOUND);
+
+    bool keeps_spirv = !strstr(names[i], "bare");
+    assert_error(
+        olGetKernelParameterSizes(kernel_of(program, "mirror"), &size, &(const size_t *){NULL}),
+        keeps_spirv ? OL_ERRC_SUCCESS : OL_ERRC_UNSUPPORTED);
+    assert_ok(sum_structs(f->device, program, &(struct struct_arguments){.record.out = out}));
+    assert_ok(mirror(NULL, f->device, program, out, 64, 62 * KIB));
+    assert_error(mirror(NULL, f->device, program, out, 64, 63 * KIB), OL_ERRC_INVALID_ARGUMENT);
+    void *null = NULL;
+    assert_ok(launch_words(NULL, f->device, kernel_of(program, "follow"), 3,
+                           (void *[]){(void *)&out, (void *)&null, (void *)&null}));
+    assert_ok(olDestroyProgram(program));
+  }
+}
+
+TEST(knows_the_groups_that_a_kernel_takes) {
+  const struct fixture *f = open_simulated_dg1();
+  ol_program_handle_t program = must_load(f->device, read_image("features.zebin"));
+  size_t best = 0;
+  assert_ok(olCalculateOptimalOccupancy(f->device, kernel_of(program, "mirror"), 0, &best));
+  assert_in_range(best, 16, 512);
+  assert_ok(mirror(NULL, f->device, program, NULL, (uint32_t)best, KIB));
+  assert_error(mirror(NULL, f->device, program, NULL, 513, KIB), OL_ERRC_INVALID_ARGUMENT);
+  assert_contains(
+      assert_error(launch_fixed_group(f->device, program, one_work_item), OL_ERRC_INVALID_ARGUMENT),
+      "4 x 2 x 1");
+  assert_ok(launch_fixed_group(f->device, program,
+                               (ol_kernel_launch_size_args_t){2, {3, 1, 1}, {4, 2, 1}, 0}));
+}
+
+/* A DG1 has no double precision. */
+TEST(gives_the_reason_that_a_build_failed) {
+  const struct fixture *f = open_simulated_dg1();
+  struct image image = read_image("doubles.spv");
+  ol_program_handle_t program;
+  assert_contains(assert_error(olCreateProgram(f->device, image.bytes, image.size, &program),
+                               OL_ERRC_INVALID_BINARY),
+                  "ouble");
 }

@@ -95,7 +95,7 @@ static ze_result_t get_properties(ze_device_handle_t device, ze_device_propertie
 }
 
 static ze_result_t get_compute(ze_device_handle_t, ze_device_compute_properties_t *compute) {
-  compute->maxTotalGroupSize = compute->maxGroupSizeX = 512;
+  compute->maxTotalGroupSize = compute->maxGroupSizeX = SOFT_ZE_MAX_GROUP_SIZE;
   compute->maxGroupSizeY = 256;
   compute->maxGroupSizeZ = 64;
   compute->maxGroupCountX = UINT32_MAX;
@@ -105,10 +105,12 @@ static ze_result_t get_compute(ze_device_handle_t, ze_device_compute_properties_
 }
 
 static ze_result_t get_module(ze_device_handle_t, ze_device_module_properties_t *module) {
-  module->flags = ZE_DEVICE_MODULE_FLAG_FP16;
+  bool runs_kernels = soft_opencl_driver() != NULL;
+  module->spirvVersionSupported = runs_kernels ? ZE_MAKE_VERSION(1, 2) : 0;
+  module->flags = ZE_DEVICE_MODULE_FLAG_FP16 | (runs_kernels ? ZE_DEVICE_MODULE_FLAG_FP64 : 0);
   module->fp16flags = ZE_DEVICE_FP_FLAG_ROUND_TO_NEAREST | ZE_DEVICE_FP_FLAG_INF_NAN;
   module->fp32flags = module->fp16flags | ZE_DEVICE_FP_FLAG_DENORM | ZE_DEVICE_FP_FLAG_FMA;
-  module->fp64flags = 0;
+  module->fp64flags = runs_kernels ? module->fp32flags : 0;
   return check_stype(module->stype, ZE_STRUCTURE_TYPE_DEVICE_MODULE_PROPERTIES);
 }
 
@@ -118,8 +120,10 @@ static ze_result_t get_groups(ze_device_handle_t, uint32_t *count,
   ze_result_t result = ZE_RESULT_SUCCESS;
   for (uint32_t i = 0, wanted = settle_count(count, 2, groups); !result && i < wanted; i++) {
     bool computes = i == SOFT_ZE_COMPUTE_GROUP;
-    groups[i].flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY |
-                      (computes ? ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE : 0);
+    groups[i].flags = ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COPY;
+    if (computes)
+      groups[i].flags |= ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE |
+                         ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COOPERATIVE_KERNELS;
     groups[i].maxMemoryFillPatternSize = computes ? SOFT_ZE_MAX_PATTERN : 1;
     groups[i].numQueues = soft_engine_count();
     result = check_stype(groups[i].stype, ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES);

@@ -1,7 +1,8 @@
 /* Immediate command lists. They run on the simulation engine's streams.
  *
- * The transfers between two barriers form a group, which runs last to first: the worst that
- * commands can do when they may overlap. On an in-order list each transfer is a group. */
+ * The transfers between two barriers, kernels among them, form a group, which runs last to first:
+ * the worst that commands can do when they may overlap. On an in-order list each transfer is a
+ * group. */
 #include "state.h"
 
 #include <stdlib.h>
@@ -15,9 +16,10 @@
 #define LINGER_NANOSECONDS 1000000
 
 typedef struct transfer {
-  enum { COPY, FILL, TIMESTAMP } kind;
+  enum { COPY, FILL, TIMESTAMP, LAUNCH } kind;
   olm_sim_copy copy;
   olm_sim_fill fill; /* a timestamp is one too, whose pattern is read from the timer */
+  soft_launch_t *launch;
   struct transfer *earlier;
 } transfer_t;
 
@@ -55,8 +57,13 @@ static olm_sim_status run_transfer(transfer_t *transfer) {
     memcpy(transfer->fill.pattern, &ticks, sizeof ticks);
   }
   pthread_mutex_unlock(&soft.lock);
-  olm_sim_status status = transfer->kind == COPY ? olm_sim_copy_run(soft.machine, &transfer->copy)
-                                                 : olm_sim_fill_run(soft.machine, &transfer->fill);
+  olm_sim_status status;
+  if (transfer->kind == LAUNCH)
+    status = soft_launch_run(transfer->launch);
+  else if (transfer->kind == COPY)
+    status = olm_sim_copy_run(soft.machine, &transfer->copy);
+  else
+    status = olm_sim_fill_run(soft.machine, &transfer->fill);
   pthread_mutex_lock(&soft.lock);
   return status;
 }
@@ -71,6 +78,8 @@ static void run_group(step_t *group) {
     group->latest = transfer->earlier;
     if (!soft.lost && run_transfer(transfer) != OLM_SIM_OK)
       soft_refuse(ZE_RESULT_ERROR_UNKNOWN, "memory freed before a command that uses it");
+    if (transfer->launch)
+      soft_launch_destroy(transfer->launch);
     free(transfer);
   }
 }
@@ -208,6 +217,19 @@ static void drain_if_pageable(ze_command_list_handle_t list, const olm_sim_copy 
   list->appending = false;
 }
 
+static void add_to_group(ze_command_list_handle_t list, transfer_t wanted) {
+  transfer_t *transfer = malloc(sizeof *transfer);
+  if (!transfer)
+    abort();
+  if (!list->open_group)
+    list->open_group = enqueue_step((step_t){.list = list});
+  *transfer = wanted;
+  transfer->earlier = list->open_group->latest;
+  list->open_group->latest = transfer;
+  if (list->in_order)
+    close_group(list);
+}
+
 /* Only barriers take events here. */
 static ze_result_t append_transfer(ze_command_list_handle_t list, transfer_t wanted,
                                    bool has_events) {
@@ -220,18 +242,9 @@ static ze_result_t append_transfer(ze_command_list_handle_t list, transfer_t wan
     return result;
   if (wanted.kind == COPY)
     drain_if_pageable(list, &wanted.copy);
-  transfer_t *transfer = malloc(sizeof *transfer);
-  if (!transfer)
-    abort();
-  if (!list->open_group)
-    list->open_group = enqueue_step((step_t){.list = list});
-  *transfer = wanted;
-  transfer->earlier = list->open_group->latest;
-  list->open_group->latest = transfer;
+  add_to_group(list, wanted);
   soft.census.wide_fills += wanted.kind == FILL && wanted.fill.pattern_size > 1;
   soft.census.regions += wanted.copy.height > 1;
-  if (list->in_order)
-    close_group(list);
   return ZE_RESULT_SUCCESS;
 }
 
@@ -270,6 +283,28 @@ static ze_result_t append_timestamp(ze_command_list_handle_t list, uint64_t *dst
       .kind = TIMESTAMP,
       .fill = {.dst = dst, .width = sizeof *dst, .height = 1, .pattern_size = sizeof *dst}};
   return append_transfer(list, write, signal || wait_count);
+}
+
+static ze_result_t append_launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
+                                 const ze_group_count_t *groups, ze_event_handle_t signal,
+                                 uint32_t wait_count, ze_event_handle_t *) {
+  SOFT_LOCK();
+  transfer_t launch = {.kind = LAUNCH};
+  ze_result_t result =
+      signal || wait_count ? ZE_RESULT_ERROR_UNSUPPORTED_FEATURE : begin_append(list);
+  if (result || (result = soft_launch_create(kernel, list->device, groups, &launch.launch)))
+    return result;
+  add_to_group(list, launch);
+  return ZE_RESULT_SUCCESS;
+}
+
+static ze_result_t append_cooperative(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
+                                      const ze_group_count_t *groups, ze_event_handle_t signal,
+                                      uint32_t wait_count, ze_event_handle_t *waits) {
+  ze_result_t result = append_launch(list, kernel, groups, signal, wait_count, waits);
+  SOFT_LOCK();
+  soft.census.cooperative_launches++;
+  return result;
 }
 
 static ze_result_t append_prefetch(ze_command_list_handle_t list, const void *address,
@@ -406,6 +441,8 @@ ze_result_t zeGetCommandListProcAddrTable(ze_api_version_t version,
   pDdiTable->pfnAppendMemoryFill = append_fill;
   pDdiTable->pfnAppendMemoryPrefetch = append_prefetch;
   pDdiTable->pfnAppendWriteGlobalTimestamp = append_timestamp;
+  pDdiTable->pfnAppendLaunchKernel = append_launch;
+  pDdiTable->pfnAppendLaunchCooperativeKernel = append_cooperative;
   soft_table_extend(pDdiTable, version, 6, 28, (void (*)(void))synchronize_list);
   soft_table_extend(pDdiTable, version, 9, 29, (void (*)(void))get_device);
   soft_table_extend(pDdiTable, version, 9, 30, (void (*)(void))get_context);

@@ -15,6 +15,7 @@
 #define SOFT_ZE_CAPACITY (UINT64_C(16) << 30)
 #define SOFT_ZE_COMPUTE_GROUP 1
 #define SOFT_ZE_MAX_PATTERN 16
+#define SOFT_ZE_MAX_GROUP_SIZE 1024
 #define SOFT_ZE_TICKS_PER_SECOND 19200000
 #define SOFT_ZE_TIMESTAMP_BITS 36
 
@@ -37,13 +38,15 @@ typedef struct soft_ze_settings {
 SOFT_ZE_EXPORT extern soft_ze_settings_t soft_ze_settings;
 
 typedef struct soft_ze_census {
-  uint64_t objects; /* contexts, lists, pools and events that exist */
+  uint64_t objects; /* contexts, lists, pools, events, modules and the like that exist */
   uint64_t allocations;
   uint64_t imports;
   /* Since soft_ze_reset. */
   uint64_t refusals, events_made, in_order_lists, offloading_lists, list_syncs, regions, prefetches;
-  uint64_t host_waits; /* for events, counted as they begin */
-  uint64_t wide_fills; /* those with a pattern of more than a byte */
+  uint64_t cooperative_launches;
+  uint64_t far_reaching_modules; /* built for buffers of over 4 GiB */
+  uint64_t host_waits;           /* for events, counted as they begin */
+  uint64_t wide_fills;           /* those with a pattern of more than a byte */
 } soft_ze_census_t;
 
 SOFT_ZE_EXPORT soft_ze_census_t soft_ze_census(void);

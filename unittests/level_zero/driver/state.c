@@ -54,7 +54,8 @@ __attribute__((constructor)) static void power_on(void) {
   olm_sim_config config = {.devices = SOFT_ZE_DEVICES,
                            .capacity = SOFT_ZE_CAPACITY,
                            .granularity = 1 << 16,
-                           .window = ADDRESS_WINDOW};
+                           .window = ADDRESS_WINDOW,
+                           .real_addresses = soft_opencl_driver() != NULL};
   if (olm_sim_machine_create(&config, &soft.machine) != OLM_SIM_OK)
     abort();
   soft_ze_reset();

@@ -7,8 +7,18 @@
 
 #include <level_zero/ze_ddi.h>
 #include <pthread.h>
+#include <stdlib.h>
 
-typedef enum soft_kind { SOFT_CONTEXT, SOFT_LIST, SOFT_POOL, SOFT_EVENT } soft_kind_t;
+typedef enum soft_kind {
+  SOFT_CONTEXT,
+  SOFT_LIST,
+  SOFT_POOL,
+  SOFT_EVENT,
+  SOFT_MODULE,
+  SOFT_BUILD_LOG,
+  SOFT_KERNEL,
+  SOFT_LAUNCH
+} soft_kind_t;
 
 /* The first member of whatever a handle points to. */
 typedef struct soft_object {
@@ -56,6 +66,16 @@ static inline uint32_t soft_engine_count(void) {
   return soft_ze_settings.one_engine ? 1 : 4;
 }
 
+/* The path of the OpenCL driver that runs kernels, or null: then the devices take no programs. */
+static inline const char *soft_opencl_driver(void) {
+  return getenv("SOFT_ZE_OPENCL");
+}
+
+/* A kernel with the arguments and group size that it had when a list took it. */
+typedef struct soft_launch soft_launch_t;
+/* Without the lock. FAULT if memory that an argument names is gone. */
+olm_sim_status soft_launch_run(const soft_launch_t *launch);
+
 /* Entries of another file's table. */
 ze_result_t soft_memory_make_resident(ze_context_handle_t context, ze_device_handle_t device,
                                       void *address, size_t size);
@@ -91,6 +111,10 @@ ze_result_t soft_ipc_import(uint32_t device, const ze_external_memory_import_fd_
 ze_result_t soft_ipc_export(const void *address, ze_external_memory_export_fd_t *file);
 ze_result_t soft_ipc_get_properties(ze_device_handle_t device,
                                     ze_device_external_memory_properties_t *properties);
+
+ze_result_t soft_launch_create(ze_kernel_handle_t kernel, ze_device_handle_t device,
+                               const ze_group_count_t *groups, soft_launch_t **made);
+void soft_launch_destroy(soft_launch_t *launch);
 
 /* Tables grow with the API. `asked` is the loader's version, and tells how long its table is. */
 void soft_table_extend(void *table, ze_api_version_t asked, uint32_t since_minor, size_t slot,

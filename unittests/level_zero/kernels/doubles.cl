@@ -1,0 +1,3 @@
+kernel void divide(global double *values) {
+  values[0] /= values[1];
+}
