@@ -1,10 +1,15 @@
 #!/usr/bin/env bash
 # Installs a copy of the checkout in each way but CMake's own, and uses each result from outside.
-# The arguments name some of the functions; the default is all. pip needs its index.
+# pip needs its index.
+#
+#   packages.sh BUILD [FUNCTION...]    BUILD has the stand-in driver and the launcher's scenes
+build=$(realpath "$1")
+shift
 # shellcheck source=unittests/support/script.sh
 source "$(dirname "$0")/../support/script.sh"
 
 export OLMEM_SIM_DEVICES=1 CMAKE_GENERATOR=Ninja PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_QUIET=1
+export XDG_CACHE_HOME=$scratch/cache
 unset PYTHONPATH LD_LIBRARY_PATH OLMEM_PLUGIN_PATH
 
 # A repository of its own, so that a git URL sees what is not committed yet.
@@ -22,10 +27,11 @@ quietly() {
 
 # use_command OLMEM
 use_command() {
-  quietly "$1" devices
-  grep -q 'cuda' log.txt || fail "$1 has no cuda plugin: $(cat log.txt)"
   quietly "$1" replay --device sim:0 gpt2_train.trace
   grep -qi 'peak' log.txt || fail "$1 did not replay: $(cat log.txt)"
+  LD_LIBRARY_PATH=$build/tests/cuda-standin quietly "$1" run --stats -- \
+    "$build/tests/launcher/scenes" "$build/tests/cuda-images/kernels.ptx" managed_memory
+  grep -q 'device allocations served: 1 ' log.txt || fail "$1 run served nothing: $(cat log.txt)"
 }
 
 # use_module PYTHON FOLDER SETUP. Asking for a GPU that cannot exist gets as far as the library.
