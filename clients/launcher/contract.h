@@ -8,9 +8,12 @@
 #define OLM_RUN_RECORD "OLM_RUN_RECORD"
 /* When the command started, in nanoseconds of CLOCK_REALTIME_COARSE, which dates files. */
 #define OLM_RUN_STARTED "OLM_RUN_STARTED"
+/* Set if the program gets the SYCL adapter in place of the interposer. */
+#define OLM_RUN_SYCL "OLM_RUN_SYCL"
 
-/* The interposer, from the folder that has libolmem. */
+/* Both from the folder that has libolmem. */
 #define OLM_RUN_INTERPOSER "olmem/run/libcuda.so.1"
+#define OLM_RUN_SYCL_ADAPTER "libolmem-sycl.so"
 
 /* Links in the folder that the interposer is loaded from: to the real driver, and to the folder
  * that has libolmem. CMakeLists.txt repeats both. */

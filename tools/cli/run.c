@@ -21,7 +21,7 @@
 enum { EXIT_CANNOT_PREPARE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 static const char usage[] =
-    "usage: olmem run [--stats] [--record FILE] [--check] [--limit LIMIT] [--ipc]\n"
+    "usage: olmem run [--stats] [--record FILE] [--check] [--limit LIMIT] [--ipc] [--sycl]\n"
     "                 -- PROGRAM [ARGUMENT...]\n"
     "\n"
     "Runs an OpenMP or CUDA program as it is, with olmem's memory and copies on NVIDIA GPUs.\n"
@@ -30,7 +30,8 @@ static const char usage[] =
     "  --record FILE   record allocations for 'olmem report'; rank N writes FILE.N\n"
     "  --check         report overruns, stale frees and leaks\n"
     "  --limit LIMIT   the most memory to reserve on a GPU: a size (12G) or a share (50%)\n"
-    "  --ipc           let CUDA IPC share the memory; the default in a job of several ranks\n";
+    "  --ipc           let CUDA IPC share the memory; the default in a job of several ranks\n"
+    "  --sycl          the program is SYCL's, built by DPC++ 2025.3: give it olmem's devices\n";
 
 static bool set(const char *name, const char *value) {
   return setenv(name, value, true) == 0 || olm_granted(NULL);
@@ -84,7 +85,7 @@ static const struct run_option {
 } options[] = {
     {"stats", OLM_RUN_STATS, NULL},           {"record", OLM_RUN_RECORD, take_recording},
     {"check", "OLMEM_CHECK", NULL},           {"limit", "OLMEM_LIMIT", take_limit},
-    {"ipc", "OLMEM_WHOLE_ALLOCATIONS", NULL},
+    {"ipc", "OLMEM_WHOLE_ALLOCATIONS", NULL}, {"sycl", OLM_RUN_SYCL, NULL},
 };
 
 /* Stops at the program, whose arguments are its own. */
@@ -120,20 +121,45 @@ static void announce(const char *obstacle) {
           stderr);
 }
 
+static bool prepare_cuda(void) {
+  const char *obstacle = NULL;
+  if (!olm_run_interpose(&obstacle) || (!obstacle && !set_defaults()))
+    return false;
+  announce(obstacle);
+  return true;
+}
+
+/* DPC++ passes over an adapter that it cannot load, and would run the program without olmem. */
+static bool prepare_sycl(void) {
+  char libraries[PATH_MAX];
+  char adapter[PATH_MAX + sizeof OLM_RUN_SYCL_ADAPTER];
+  if (!olm_run_locate_libraries(libraries))
+    return olm_fail("cannot tell where libolmem is");
+  (void)snprintf(adapter, sizeof adapter, "%s/" OLM_RUN_SYCL_ADAPTER, libraries);
+  if (access(adapter, R_OK) != 0)
+    return olm_fail("olmem was built without DPC++ 2025.3, so there is no %s", adapter);
+  if (strpbrk(adapter, ",:;"))
+    return olm_fail("DPC++ cannot load %s, as the path has a comma, colon or semicolon", adapter);
+  const char *recording = getenv(OLM_RUN_RECORD);
+  /* The list in DPC++'s own sycl.conf would hide the host and the simulated devices. */
+  return set("UR_ADAPTERS_FORCE_LOAD", adapter) &&
+         set_default("SYCL_DEVICE_ALLOWLIST", "DriverVersion:{{.*}}") &&
+         (!recording || set("OLMEM_RECORD", recording));
+}
+
 int olm_command_run(int argc, char **argv) {
   bool wants_help = false;
+  unsetenv(OLM_RUN_SYCL); /* an outer command's */
   if (!read_options(argc, argv, &wants_help)) {
     fprintf(stderr, "olmem: %s\nTry 'olmem run --help'.\n", olm_problem());
     return OLM_EXIT_USAGE;
   }
   if (wants_help)
     return fputs(usage, stdout) == EOF;
-  const char *obstacle = NULL;
-  if (!olm_run_interpose(&obstacle) || (!obstacle && !set_defaults())) {
+  if (!(getenv(OLM_RUN_SYCL) ? prepare_sycl() : prepare_cuda())) {
     fprintf(stderr, "olmem: %s\n", olm_problem());
     return EXIT_CANNOT_PREPARE;
   }
-  announce(obstacle);
   execvp(argv[optind], argv + optind);
   int cause = errno;
   fprintf(stderr, "olmem: cannot run '%s': %s\n", argv[optind], strerror(cause));

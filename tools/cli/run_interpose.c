@@ -37,12 +37,18 @@ static bool locate_driver(void *driver, links_t *links) {
   return true;
 }
 
+bool olm_run_locate_libraries(char folder[static PATH_MAX]) {
+  Dl_info info;
+  if (!dladdr(dlsym(RTLD_DEFAULT, "olInit"), &info) || !realpath(info.dli_fname, folder))
+    return false;
+  *strrchr(folder, '/') = '\0';
+  return true;
+}
+
 /* The interposer lies below libolmem, in the build tree and in any installed one. */
 static bool locate_interposer(links_t *links) {
-  Dl_info info;
-  if (!dladdr(dlsym(RTLD_DEFAULT, "olInit"), &info) || !realpath(info.dli_fname, links->libraries))
+  if (!olm_run_locate_libraries(links->libraries))
     return false;
-  *strrchr(links->libraries, '/') = '\0';
   (void)snprintf(links->interposer, sizeof links->interposer, "%s/" OLM_RUN_INTERPOSER,
                  links->libraries);
   return access(links->interposer, R_OK) == 0;

@@ -57,6 +57,7 @@ if(LEVEL_ZERO_RECENT_DIR AND TARGET level_zero_images)
   set(with_kernels ${recent} SOFT_ZE_API_MINOR=14
       SOFT_ZE_OPENCL=${LEVEL_ZERO_RECENT_DIR}/intel-ocl-cpu/libintelocl.so
       TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp)
+  set_property(GLOBAL PROPERTY OLMEM_LEVEL_ZERO_KERNEL_ENVIRONMENT ${with_kernels})
   olmem_add_conformance(level_zero NAME recent ENVIRONMENT ${with_kernels})
   olmem_add_test(level_zero-programs SOURCES programs.c setup.c LIBRARIES ${libraries}
                  LABELS level_zero ENVIRONMENT ${backend} ${with_kernels})
