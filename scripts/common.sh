@@ -36,12 +36,10 @@ install_packages() {
   [ ${#missing[@]} -gt 0 ] || return 0
 
   as_root apt-get update -qq
+  mapfile -t available < <(apt-cache show --no-all-versions "${missing[@]}" |
+    sed -n 's/^Package: //p')
   for package in "${missing[@]}"; do
-    if apt-get install --simulate -qq "$package" >/dev/null 2>&1; then
-      available+=("$package")
-    else
-      skip "this distribution has no package $package"
-    fi
+    [[ " ${available[*]} " == *" $package "* ]] || skip "this distribution has no package $package"
   done
   [ ${#available[@]} -gt 0 ] || return 0
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \

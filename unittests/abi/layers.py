@@ -47,9 +47,15 @@ def add_includes(part: Path, graph: Graph) -> None:
                 needs[(part / name).with_suffix("")] = f"includes {name}"
 
 
-def symbols(object_file: Path, option: str) -> list[str]:
-    command = ["nm", "--extern-only", "--format=just-symbols", option, str(object_file)]
-    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
+def symbols(objects: dict[Path, Path], option: str) -> list[tuple[Path, str]]:
+    """Pairs of module and symbol. One run lists them all, as nm is slow to start."""
+    modules = {str(file): module for module, file in objects.items()}
+    if not modules:
+        return []
+    command = ["nm", "--extern-only", "--portability", "--print-file-name", option, *modules]
+    listing = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    lines = (line.rpartition(": ") for line in listing.splitlines())
+    return [(modules[file], entry.split()[0]) for file, _, entry in lines]
 
 
 def add_symbols(part: Path, build: Path, graph: Graph) -> None:
@@ -59,11 +65,10 @@ def add_symbols(part: Path, build: Path, graph: Graph) -> None:
         object_file = Path(entry["directory"], words[words.index("-o") + 1])
         if Path(entry["file"]).is_relative_to(part) and object_file.exists():
             objects[Path(entry["file"]).with_suffix("")] = object_file
-    owners = {name: m for m, file in objects.items() for name in symbols(file, "--defined-only")}
-    for module, file in objects.items():
-        for name in symbols(file, "--undefined-only"):
-            if name in owners:
-                graph[module][owners[name]] = f"uses {name}"
+    owners = {name: module for module, name in symbols(objects, "--defined-only")}
+    for module, name in symbols(objects, "--undefined-only"):
+        if name in owners:
+            graph[module][owners[name]] = f"uses {name}"
 
 
 def find_upward(part: Path, graph: Graph) -> list[str]:
