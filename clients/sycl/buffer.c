@@ -22,10 +22,27 @@ struct ur_mem_handle_t_ {
 
 /* ---- Life ---- */
 
-/* DPC++ gives host memory only to devices that say they share it. */
+static ol_result_t allocate(ur_mem_handle_t whole, ur_device_handle_t device, copy_t **copy) {
+  *copy = &whole->copies[whole->pinned ? 0 : device->index];
+  return (*copy)->address
+             ? OL_SUCCESS
+             : olMemAlloc(device->handle, whole->pinned ? OL_ALLOC_TYPE_HOST : OL_ALLOC_TYPE_DEVICE,
+                          whole->size, &(*copy)->address);
+}
+
+/* For NVIDIA, specialization constants arrive so. */
+static ol_result_t initialize(ur_mem_handle_t buffer, const void *contents) {
+  copy_t *copy;
+  ol_result_t error = allocate(buffer, buffer->context->devices[0], &copy);
+  copy->current = true;
+  return error ? error
+               : olMemcpy(NULL, copy->address, olm_ur_host, contents, olm_ur_host, buffer->size);
+}
+
+/* DPC++ lends host memory only to devices that say they share it. */
 ur_result_t urMemBufferCreate(ur_context_handle_t context, ur_mem_flags_t flags, size_t size,
-                              const ur_buffer_properties_t *, ur_mem_handle_t *made) {
-  if (flags & (UR_MEM_FLAG_USE_HOST_POINTER | UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER))
+                              const ur_buffer_properties_t *properties, ur_mem_handle_t *made) {
+  if (flags & UR_MEM_FLAG_USE_HOST_POINTER)
     return UR_RESULT_ERROR_UNSUPPORTED_FEATURE;
   ur_mem_handle_t buffer =
       olm_ur_object_create(sizeof *buffer + context->platform->device_count * sizeof(copy_t));
@@ -37,8 +54,14 @@ ur_result_t urMemBufferCreate(ur_context_handle_t context, ur_mem_flags_t flags,
   buffer->size = size;
   buffer->pinned = flags & UR_MEM_FLAG_ALLOC_HOST_POINTER;
   pthread_mutex_init(&buffer->lock, NULL);
-  *made = buffer;
-  return UR_RESULT_SUCCESS;
+  ol_result_t error = flags & UR_MEM_FLAG_ALLOC_COPY_HOST_POINTER
+                          ? initialize(buffer, properties->pHost)
+                          : OL_SUCCESS;
+  if (error)
+    urMemRelease(buffer);
+  else
+    *made = buffer;
+  return olm_ur_check(error);
 }
 
 ur_result_t urMemBufferPartition(ur_mem_handle_t parent, ur_mem_flags_t, ur_buffer_create_type_t,
@@ -111,12 +134,9 @@ ur_result_t olm_ur_buffer_acquire(ur_mem_handle_t buffer, const olm_ur_command_t
                                   bool writes, char **address) {
   ur_mem_handle_t whole = buffer->whole;
   ur_device_handle_t device = command->request.queue->device;
-  copy_t *copy = &whole->copies[whole->pinned ? 0 : device->index];
-  ol_result_t error = OL_SUCCESS;
+  copy_t *copy;
   pthread_mutex_lock(&whole->lock);
-  if (!copy->address)
-    error = olMemAlloc(device->handle, whole->pinned ? OL_ALLOC_TYPE_HOST : OL_ALLOC_TYPE_DEVICE,
-                       whole->size, &copy->address);
+  ol_result_t error = allocate(whole, device, &copy);
   if (!error && !copy->current)
     error = update(whole, copy, command->lane);
   if (!error) {

@@ -14,13 +14,18 @@
 
 /* ---- Shapes ---- */
 
-/* The largest divisor within the limit, or one nearly as large that fills its sub-groups. */
-static size_t divisor_of(size_t items, size_t limit) {
-  for (size_t size = limit / GROUP_UNIT * GROUP_UNIT; size > 0 && size >= limit / 2;
-       size -= GROUP_UNIT)
+static size_t smaller(size_t one, size_t other) {
+  return one < other ? one : other;
+}
+
+/* The first divisor from `good` up to the limit that fills its sub-groups. Failing that, the
+ * largest within the limit. */
+static size_t divisor_of(size_t items, size_t good, size_t limit) {
+  size_t unit = good < GROUP_UNIT ? 1 : GROUP_UNIT;
+  for (size_t size = (good + unit - 1) / unit * unit; size <= limit; size += unit)
     if (items % size == 0)
       return size;
-  size_t size = limit < items ? limit : items;
+  size_t size = smaller(items, limit);
   while (size > 1 && items % size != 0)
     size--;
   return size ? size : 1;
@@ -34,10 +39,6 @@ static size_t least_group(size_t items, size_t most_groups, size_t limit) {
   return 1;
 }
 
-static size_t smaller(size_t one, size_t other) {
-  return one < other ? one : other;
-}
-
 /* Each dimension gets what it must have. The first varies fastest in memory, so it then gets as
  * much of the rest as it can take. */
 ur_result_t urKernelGetSuggestedLocalWorkSize(ur_kernel_handle_t kernel, ur_queue_handle_t queue,
@@ -45,17 +46,19 @@ ur_result_t urKernelGetSuggestedLocalWorkSize(ur_kernel_handle_t kernel, ur_queu
                                               const size_t *range, size_t *group) {
   ur_device_handle_t device = queue->device;
   const olm_ur_entry_t *entry = &kernel->entries[device->index];
-  size_t room = smaller(entry->best_group_size, GOOD_GROUP_SIZE);
+  size_t total = 1;
   for (uint32_t i = 0; i < dimensions; i++) {
     group[i] = entry->required_group[i]
                    ? entry->required_group[i]
                    : least_group(range[i], device->max_groups[i], device->max_group[i]);
-    room /= group[i];
+    total *= group[i];
   }
   for (uint32_t i = 0; i < dimensions && !entry->required_group[0]; i++) {
-    size_t factor = divisor_of(range[i] / group[i], smaller(room, device->max_group[i] / group[i]));
+    size_t room = smaller(entry->best_group_size, 2 * GOOD_GROUP_SIZE) / total;
+    size_t factor = divisor_of(range[i] / group[i], (GOOD_GROUP_SIZE - 1) / total + 1,
+                               smaller(room, device->max_group[i] / group[i]));
     group[i] *= factor;
-    room /= factor;
+    total *= factor;
   }
   return UR_RESULT_SUCCESS;
 }

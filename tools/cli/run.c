@@ -141,9 +141,11 @@ static bool prepare_sycl(void) {
   if (strpbrk(adapter, ",:;"))
     return olm_fail("DPC++ cannot load %s, as the path has a comma, colon or semicolon", adapter);
   const char *recording = getenv(OLM_RUN_RECORD);
-  /* The list in DPC++'s own sycl.conf would hide the host and the simulated devices. */
+  /* The list in DPC++'s own sycl.conf would hide the host and the simulated devices. A group must
+   * divide its range, and DPC++ on its own pads a plain range only to a multiple of 16. */
   return set("UR_ADAPTERS_FORCE_LOAD", adapter) &&
          set_default("SYCL_DEVICE_ALLOWLIST", "DriverVersion:{{.*}}") &&
+         set_default("SYCL_PARALLEL_FOR_RANGE_ROUNDING_PARAMS", "256:256:1024") &&
          (!recording || set("OLMEM_RECORD", recording));
 }
 

@@ -91,6 +91,7 @@ int main() {
   std::printf("On %s\n", queue.get_device().get_info<sycl::info::device::name>().c_str());
   compare_allocations(queue);
   compare_ranges(queue, "`parallel_for(range)`, 2^24 items", 1 << 24);
-  compare_ranges(queue, "the same, a prime number of them", 16777213);
+  compare_ranges(queue, "the same, a prime number of them", 15'485'863);
+  compare_ranges(queue, "the same, 16 times a prime", 16 * 1'000'003);
   compare_ranges(queue, "the same, 10^7", 10'000'000);
 }

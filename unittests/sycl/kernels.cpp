@@ -45,11 +45,16 @@ CASE(plain_ranges_visit_each_item_once) {
 /* The kernel asks for its group's size behind SYCL's back, which a plain range does not tell. */
 CASE(plain_ranges_get_large_groups) {
   size_t *size = sycl::malloc_shared<size_t>(1, queue);
-  queue.parallel_for(range(1 << 16), [=](id<1> index) {
-    if (index == 0)
-      *size = sycl::ext::oneapi::this_work_item::get_nd_item<1>().get_local_range(0);
-  });
-  CHECK(fetch(queue, size, 1)[0] >= 128);
+  auto group_for = [&](range<2> shape) {
+    queue.parallel_for(shape, [=](id<2> index) {
+      if (index == id(0, 0))
+        *size = sycl::ext::oneapi::this_work_item::get_nd_item<2>().get_local_range().size();
+    });
+    return fetch(queue, size, 1)[0];
+  };
+  CHECK(group_for({64, 1024}) == 256 && group_for({1, 100000}) == 500);
+  CHECK(group_for({1, 320000}) == 256 && group_for({1, 40000}) == 320);
+  CHECK(group_for({64, 24}) == 384);
   sycl::free(size, queue);
 }
 
@@ -146,20 +151,6 @@ CASE(buffers_carry_results_between_devices) {
   }
   for (int i = 0; i < 1024; i++)
     CHECK(values[i] == i + (i < 512 ? 0 : rounds));
-}
-
-static oneapi::device_global<int> through_pointer;
-static oneapi::device_global<int[4], decltype(oneapi::properties(oneapi::device_image_scope))>
-    in_image;
-
-CASE(device_globals_are_read_and_written) {
-  int found[4] = {1, 2, 3, 4}, single = 10;
-  queue.memcpy(in_image, found);
-  queue.memcpy(through_pointer, &single);
-  queue.single_task([] { through_pointer.get() += in_image[2] += in_image[3]; });
-  queue.memcpy(found, in_image, 2 * sizeof(int), 2 * sizeof(int));
-  queue.memcpy(&single, through_pointer).wait();
-  CHECK(found[0] == 7 && found[1] == 4 && single == 17);
 }
 
 constexpr sycl::specialization_id<int> factor(2);

@@ -18,8 +18,7 @@ OLMEM = BUILD / "bin/olmem"
 ADAPTER = BUILD / "lib/libolmem-sycl.so"
 SANITIZERS = os.environ.get("SANITIZER_LIBRARIES", "")
 SKIPPED = 77
-# DPC++ loses writes to a device global in an image that also has specialization constants.
-KERNEL_OPTIONS = ["-O1", "-fsycl-device-code-split=per_kernel"]
+WITH_KERNELS = ("kernels", "globals")
 
 
 class SyclTest(unittest.TestCase):
@@ -65,7 +64,8 @@ class Compile(SyclTest):
     def test_the_programs_compile(self):
         PROGRAMS.mkdir(exist_ok=True)
         self.compile("memory", PROGRAMS, "-O0")
-        self.compile("kernels", PROGRAMS, *KERNEL_OPTIONS)
+        for name in WITH_KERNELS:
+            self.compile(name, PROGRAMS, "-O1")
 
 
 class Memory(SyclTest):
@@ -92,7 +92,8 @@ class LevelZero(SyclTest):
         self.passes("memory", "Software")
 
     def test_kernels(self):
-        self.passes("kernels", "Software")
+        for name in WITH_KERNELS:
+            self.passes(name, "Software")
 
     def test_kernels_leave_checking_mode_nothing_to_report(self):
         self.passes("kernels", "Software", options=["--check"])
@@ -115,9 +116,10 @@ class Gpu(SyclTest):
     def test_memory_and_kernels(self):
         toolkit = os.environ["OLMEM_TEST_CUDA12"]
         target = "-fsycl-targets=nvptx64-nvidia-cuda"
-        self.compile("kernels", self.folder, *KERNEL_OPTIONS, target, f"--cuda-path={toolkit}")
         self.passes("memory", "NVIDIA")
-        self.passes("kernels", "NVIDIA", self.folder)
+        for name in WITH_KERNELS:
+            self.compile(name, self.folder, "-O1", target, f"--cuda-path={toolkit}")
+            self.passes(name, "NVIDIA", self.folder)
 
 
 class Selection(SyclTest):
