@@ -4,8 +4,6 @@
 #include "debug/record.h"
 #include "queue/work.h"
 
-#include <string.h>
-
 /* Constant, because clients ask about foreign pointers as a matter of course. */
 static const ol_error_struct_t not_found = {OL_ERRC_NOT_FOUND,
                                             "the address is not inside a live block"};
@@ -36,18 +34,6 @@ ol_result_t olm_api_get_queue(const void *address, ol_queue_handle_t *queue) {
   return OL_SUCCESS;
 }
 
-ol_result_t olm_api_get_stats(olm_pool_t *pool, ol_mem_stats_t *stats) {
-  if (stats->Size < sizeof stats->Size)
-    return olm_error(OL_ERRC_INVALID_SIZE, "set Stats->Size to the size of the struct first");
-  ol_mem_stats_t all = {0};
-  olm_pool_get_stats(pool, &all);
-  if (olm_mode() & OLM_MODE_CHECK)
-    olm_check_count_live(pool, &all);
-  all.Size = stats->Size;
-  memcpy(stats, &all, all.Size < sizeof all ? all.Size : sizeof all);
-  return OL_SUCCESS;
-}
-
 /* To the manager, guards and freed blocks are live. */
 static bool is_hidden(const void *address) {
   olm_block_info_t block;
@@ -63,21 +49,11 @@ ol_result_t olm_api_record_use(const void *address, ol_queue_handle_t queue) {
   return is_hidden(address) ? &not_found : olm_memory_record_use(address, queue->timeline);
 }
 
-ol_result_t olm_api_set_limit(olm_pool_t *pool, size_t bytes) {
-  if (olm_mode() & OLM_MODE_CHECK)
-    olm_check_give_way(pool);
-  return olm_pool_set_limit(pool, bytes);
-}
-
-ol_result_t olm_api_trim(olm_pool_t *pool, size_t keep) {
-  if (olm_mode() & OLM_MODE_CHECK)
-    olm_check_give_way(pool);
-  return olm_pool_trim(pool, keep);
-}
-
 ol_result_t olm_api_alloc(olm_alloc_args_t args, olm_caller_t caller, void **out) {
   unsigned mode = olm_mode();
-  ol_result_t error;
+  ol_result_t error = mode & OLM_MODE_LOSS ? olm_pool_check_device(args.pool) : OL_SUCCESS;
+  if (error)
+    return error;
   if (mode & OLM_MODE_CHECK) {
     olm_site_t site;
     olm_site_describe(caller, &site);

@@ -1,4 +1,4 @@
-/* The calls on blocks and pools that need more than one step of the memory manager. */
+/* The calls on blocks that need more than one step of the memory manager. */
 #ifndef OLM_API_BLOCKS_H
 #define OLM_API_BLOCKS_H
 
@@ -8,11 +8,8 @@
 
 ol_result_t olm_api_get_info(const void *address, ol_mem_info_t property, olm_query_t query);
 ol_result_t olm_api_get_queue(const void *address, ol_queue_handle_t *queue);
-ol_result_t olm_api_get_stats(olm_pool_t *pool, ol_mem_stats_t *stats);
 ol_result_t olm_api_set_queue(const void *address, ol_queue_handle_t queue /* or null */);
 ol_result_t olm_api_record_use(const void *address, ol_queue_handle_t queue);
-ol_result_t olm_api_set_limit(olm_pool_t *pool, size_t bytes);
-ol_result_t olm_api_trim(olm_pool_t *pool, size_t keep);
 
 /* Allocation and free in any mode but 0. A null timeline stands for olMemFree. */
 ol_result_t olm_api_alloc(olm_alloc_args_t args, olm_caller_t caller, void **out);

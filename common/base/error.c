@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include "base/mode.h"
 #include "base/system.h"
 
 #include <stdarg.h>
@@ -162,6 +163,8 @@ ol_plugin_status_t olm_plugin_fail(ol_plugin_status_t status, const char *format
 }
 
 ol_result_t olm_plugin_error(ol_plugin_status_t status) {
+  if (status == OL_PLUGIN_DEVICE_LOST)
+    olm_mode_note_loss();
   bool is_code = status > OL_ERRC_SUCCESS && status < OL_ERRC_LAST;
   ol_errc_t code = is_code ? (ol_errc_t)status : OL_ERRC_BACKEND_FAILURE;
   reason_t *reason = thread_reason();
@@ -170,4 +173,13 @@ ol_result_t olm_plugin_error(ol_plugin_status_t status) {
                      status == OL_PLUGIN_DEVICE_LOST ? LOST : "");
   reason->status = OL_ERRC_SUCCESS;
   return make_error(code, reason->text, reason->format);
+}
+
+void olm_plugin_take_reason(ol_plugin_status_t status, char *text, size_t capacity) {
+  reason_t *reason = thread_reason();
+  if (!reason)
+    return;
+  if (reason->status == status && capacity > 0)
+    (void)snprintf(text, capacity, "%.*s", (int)capacity - 1, reason->text);
+  reason->status = OL_ERRC_SUCCESS;
 }

@@ -33,6 +33,9 @@ static inline ol_plugin_status_t olm_plugin_fail_with(ol_result_t error) {
 /* The error for a failed plugin entry, with the reason that it gave on this thread. */
 __attribute__((cold, returns_nonnull)) ol_result_t olm_plugin_error(ol_plugin_status_t status);
 
+/* Forgets that reason, after copying it if it is for this status and `capacity` is not 0. */
+void olm_plugin_take_reason(ol_plugin_status_t status, char *text, size_t capacity);
+
 static inline ol_result_t olm_plugin_result(ol_plugin_status_t status) {
   return status == OL_ERRC_SUCCESS ? OL_SUCCESS : olm_plugin_error(status);
 }

@@ -13,6 +13,8 @@ typedef enum __attribute__((packed)) olm_lock_rank {
   OLM_RANK_QUEUE_LIST,
 
   /* memory/ */
+  OLM_RANK_UPKEEP,
+  OLM_RANK_POOLS,
   OLM_RANK_GROW,
   OLM_RANK_CACHE_LISTS,
   OLM_RANK_CACHE,
@@ -21,6 +23,7 @@ typedef enum __attribute__((packed)) olm_lock_rank {
   OLM_RANK_ARENA,
 
   /* timeline/ */
+  OLM_RANK_GRAPHS,
   OLM_RANK_TIMELINE_TABLE,
   OLM_RANK_TIMELINE,
   OLM_RANK_WAITED_FENCES,

@@ -1,3 +1,3 @@
 #include "base/mode.h"
 
-struct olm_mode_word olm_mode_word = {OLM_MODE_STOPPED};
+struct olm_mode_word olm_mode_word = {.bits = OLM_MODE_STOPPED};

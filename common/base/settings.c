@@ -55,6 +55,20 @@ static ol_result_t read_switch(const char *name, bool *on) {
   return olm_error(OL_ERRC_INVALID_VALUE, BAD_VALUE "0 or 1", name, text);
 }
 
+static ol_result_t read_seconds(const char *name, double *seconds) {
+  const char *text = lookup(name);
+  bool on = true;
+  if (text && (olm_parse_is_word(text, "never") || (olm_parse_switch(text, &on) && !on))) {
+    *seconds = 0;
+    return OL_SUCCESS;
+  }
+  if (!text || ((olm_parse_quantity(text, "", seconds) || olm_parse_quantity(text, "s", seconds)) &&
+                *seconds <= INT_MAX))
+    return OL_SUCCESS;
+  return olm_error(OL_ERRC_INVALID_VALUE, BAD_VALUE "a number of seconds, or 0 for never", name,
+                   text);
+}
+
 static ol_result_t read_threshold(uint64_t *threshold) {
   const char *own = lookup("OLMEM_POOL_THRESHOLD");
   if (own && olm_parse_is_word(own, "none"))
@@ -96,6 +110,8 @@ static ol_result_t read_recording(const char *name, const char **file) {
 ol_result_t olm_settings_read(void) {
   olm_settings = (olm_settings_t){
       .virtual_memory = true,
+      .decay_seconds = 10,
+      .queue_waits = true,
       .trace = getenv("OFFLOAD_TRACE") != NULL,
       .pool_threshold = UINT64_MAX,
   };
@@ -106,6 +122,12 @@ ol_result_t olm_settings_read(void) {
     error = read_amount("OLMEM_SLACK", 10000, &olm_settings.slack);
   if (!error)
     error = read_switch("OLMEM_VIRTUAL_MEMORY", &olm_settings.virtual_memory);
+  if (!error)
+    error = read_switch("OLMEM_WHOLE_ALLOCATIONS", &olm_settings.whole_allocations);
+  if (!error)
+    error = read_seconds("OLMEM_DECAY", &olm_settings.decay_seconds);
+  if (!error)
+    error = read_switch("OLMEM_QUEUE_WAITS", &olm_settings.queue_waits);
   if (!error)
     error = read_switch("OLMEM_FREE_WAITS", &olm_settings.free_waits);
   if (!error)

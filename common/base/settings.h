@@ -12,6 +12,9 @@ typedef struct olm_settings {
   olm_amount_t limit;      /* OLMEM_LIMIT */
   olm_amount_t slack;      /* OLMEM_SLACK */
   bool virtual_memory;     /* OLMEM_VIRTUAL_MEMORY */
+  bool whole_allocations;  /* OLMEM_WHOLE_ALLOCATIONS */
+  double decay_seconds;    /* OLMEM_DECAY; 0 for never */
+  bool queue_waits;        /* OLMEM_QUEUE_WAITS */
   bool free_waits;         /* OLMEM_FREE_WAITS */
   bool check;              /* OLMEM_CHECK */
   const char *record;      /* OLMEM_RECORD, or null */

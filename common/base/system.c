@@ -72,3 +72,11 @@ void olm_poll_pause(unsigned *round) {
     nanosleep(&(struct timespec){.tv_nsec = (*round - YIELDS) * 1000L}, NULL);
   *round += *round < YIELDS + LONGEST_MICROSECONDS;
 }
+
+void olm_nap(olm_nap_t *nap) {
+  enum { FIRST_NANOSECONDS = 10000, LONGEST_NANOSECONDS = 10000000 };
+  nap->nanoseconds += nap->nanoseconds ? nap->nanoseconds / 8 : FIRST_NANOSECONDS;
+  if (nap->nanoseconds > LONGEST_NANOSECONDS)
+    nap->nanoseconds = LONGEST_NANOSECONDS;
+  nanosleep(&(struct timespec){.tv_nsec = nap->nanoseconds}, NULL);
+}

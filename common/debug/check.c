@@ -1,7 +1,9 @@
 #include "debug/check.h"
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/lock.h"
+#include "base/settings.h"
 #include "base/system.h"
 #include "debug/checked.h"
 #include "timeline/timeline.h"
@@ -12,6 +14,7 @@
 typedef struct live {
   uint64_t bytes;
   uint64_t blocks;
+  uint64_t peak;
 } live_t;
 
 /* Guards all of checking mode. It is held across copies of
@@ -34,7 +37,8 @@ static size_t withheld(const olm_pool_t *pool, olm_fence_set_t *fences) {
   return bytes;
 }
 
-const olm_quarantine_hooks_t olm_check_quarantine_hooks = {release_all, withheld};
+const olm_quarantine_hooks_t olm_check_quarantine_hooks = {release_all, withheld,
+                                                           olm_quarantine_pending};
 
 static ol_result_t explain_shortage(const olm_alloc_args_t *args, ol_result_t error) {
   ol_mem_stats_t stats;
@@ -50,6 +54,7 @@ static ol_result_t track(olm_checked_t *block) {
     olm_hash_insert(&olm_checked_blocks, &block->entry, (uintptr_t)block->allocation);
     live_of(block->pool)->bytes += block->memory.size;
     live_of(block->pool)->blocks++;
+    live_of(block->pool)->peak = olm_max(live_of(block->pool)->peak, live_of(block->pool)->bytes);
   }
   olm_mutex_unlock(&lock);
   return error;
@@ -65,6 +70,8 @@ ol_result_t olm_check_alloc(const olm_alloc_args_t *args, const olm_site_t *site
       .device = olm_pool_device(args->pool), .type = olm_pool_type(args->pool), .size = args->size};
   olm_alloc_args_t guarded = *args;
   guarded.alignment = olm_guards_plan(&block->memory, args->alignment);
+  if (olm_pool_flags(args->pool) & OL_MEM_POOL_FLAG_WHOLE_ALLOCATIONS)
+    block->memory.front = 0; /* the block must start the driver's allocation */
   guarded.size = olm_guarded_extent(&block->memory);
 
   ol_result_t error = olm_memory_alloc_any(&guarded, &block->allocation);
@@ -118,10 +125,13 @@ static ol_result_t free_locked(olm_timeline_t *timeline, void *address, const ol
     return error;
   *freed = block->freed = true;
   block->freed_by = *site;
-  block->captured = timeline && olm_timeline_capturing(timeline);
   live_of(block->pool)->bytes -= block->memory.size;
   live_of(block->pool)->blocks--;
-  return olm_quarantine_admit(block);
+  const olm_pool_t *pool = block->pool;
+  ol_result_t finding = olm_quarantine_admit(block);
+  if (olm_pool_check_open(pool))
+    olm_quarantine_empty(pool); /* a destroyed pool must be able to go */
+  return finding;
 }
 
 ol_result_t olm_check_free(olm_timeline_t *timeline, void *address, const olm_site_t *site,
@@ -137,7 +147,27 @@ void olm_check_count_live(const olm_pool_t *pool, ol_mem_stats_t *stats) {
   olm_mutex_lock(&lock);
   stats->LiveBytes = live_of(pool)->bytes;
   stats->LiveBlocks = live_of(pool)->blocks;
+  stats->PeakLiveBytes = live_of(pool)->peak;
   olm_mutex_unlock(&lock);
+}
+
+void olm_check_reset_peak(const olm_pool_t *pool) {
+  olm_mutex_lock(&lock);
+  live_of(pool)->peak = live_of(pool)->bytes;
+  olm_mutex_unlock(&lock);
+}
+
+bool olm_check_unwrap(olm_block_info_t *info) {
+  olm_mutex_lock(&lock);
+  const olm_checked_t *block =
+      (olm_checked_t *)olm_hash_find(&olm_checked_blocks, (uintptr_t)info->base);
+  bool is_live = block && !block->freed;
+  if (is_live) {
+    info->base = block->memory.base;
+    info->size = block->memory.size;
+  }
+  olm_mutex_unlock(&lock);
+  return is_live;
 }
 
 void olm_check_give_way(const olm_pool_t *pool) {
@@ -146,11 +176,29 @@ void olm_check_give_way(const olm_pool_t *pool) {
   olm_mutex_unlock(&lock);
 }
 
+ol_result_t olm_check_end(const olm_device_t *device,
+                          void (*report)(const olm_block_info_t *block)) {
+  olm_mutex_lock(&lock);
+  for (olm_hash_entry_t *entry = olm_checked_blocks.oldest; entry; entry = entry->newer) {
+    const olm_checked_t *block = (olm_checked_t *)entry;
+    olm_block_info_t info;
+    if (block->memory.device != device || block->freed)
+      continue;
+    live_of(block->pool)->bytes = live_of(block->pool)->blocks = 0;
+    if (report && find(block->memory.base, &info))
+      report(&info);
+  }
+  ol_result_t finding = olm_quarantine_end(device);
+  olm_mutex_unlock(&lock);
+  return finding;
+}
+
 ol_result_t olm_check_shut_down(void) {
   olm_mutex_lock(&lock);
   olm_findings_list_leaks(&olm_checked_blocks);
-  ol_result_t finding = olm_quarantine_shut_down();
-  memset(live, 0, sizeof live);
+  ol_result_t finding = olm_quarantine_end(NULL);
+  if (olm_settings.check)
+    memset(live, 0, sizeof live);
   olm_mutex_unlock(&lock);
   return finding;
 }

@@ -20,7 +20,7 @@ typedef struct olm_checked {
   bool freed; /* the rest is for a freed block */
   olm_site_t freed_by;
   olm_fence_set_t fences; /* behind the work that may still use it */
-  bool captured;          /* freed during a graph capture */
+  size_t pending_bytes;   /* what it adds to its pool's */
   STAILQ_ENTRY(olm_checked) link;
 } olm_checked_t;
 
@@ -46,8 +46,9 @@ ol_result_t olm_quarantine_admit(olm_checked_t *block);
 void olm_quarantine_empty(const olm_pool_t *pool);
 /* See olm_quarantine_hooks_t. */
 size_t olm_quarantine_withheld(const olm_pool_t *pool, olm_fence_set_t *fences);
-/* Once all queues have ended: inspects and forgets every block, live ones too. Gives the first
- * damage that no free has returned. */
-ol_result_t olm_quarantine_shut_down(void);
+size_t olm_quarantine_pending(const olm_pool_t *pool); /* this one needs no lock */
+/* Once its queues have ended: inspects and forgets every block of the device, or with null of all,
+ * live ones too. Gives the first damage that no free has returned. */
+ol_result_t olm_quarantine_end(const olm_device_t *device);
 
 #endif

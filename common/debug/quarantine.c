@@ -21,6 +21,25 @@ static size_t pending_blocks;
 static size_t held_blocks;
 static size_t held_bytes;
 static ol_result_t late_finding;
+/* By pool, but for what waits for graphs. Also read without the lock, relaxed. */
+static _Atomic size_t pending_bytes[OLM_MAX_POOLS];
+
+size_t olm_quarantine_pending(const olm_pool_t *pool) {
+  return OLM_LOAD_RELAXED(pending_bytes[olm_pool_index(pool)]);
+}
+
+static void begin_pending(olm_checked_t *block) {
+  STAILQ_INSERT_TAIL(&pending, block, link);
+  pending_blocks++;
+  block->pending_bytes =
+      olm_fence_set_has_graph(&block->fences) ? 0 : olm_guarded_extent(&block->memory);
+  pending_bytes[olm_pool_index(block->pool)] += block->pending_bytes;
+}
+
+static void end_pending(const olm_checked_t *block) {
+  pending_blocks--;
+  pending_bytes[olm_pool_index(block->pool)] -= block->pending_bytes;
+}
 
 static void keep_finding(ol_result_t finding) {
   if (!late_finding)
@@ -41,10 +60,14 @@ static void forget(olm_checked_t *block) {
   olm_free(block);
 }
 
-static void release(olm_checked_t *block) {
-  void *allocation = block->allocation;
+static void end_held(const olm_checked_t *block) {
   held_blocks--;
   held_bytes -= olm_guarded_extent(&block->memory);
+}
+
+static void release(olm_checked_t *block) {
+  void *allocation = block->allocation;
+  end_held(block);
   forget(block);
   olm_memory_free_unused(allocation);
 }
@@ -64,7 +87,7 @@ static ol_result_t hold_back(olm_checked_t *block) {
 static olm_progress_t progress_of(const olm_checked_t *block) {
   olm_progress_t progress = OLM_PROGRESS_PASSED;
   for (uint32_t i = 0; i < block->fences.count && progress == OLM_PROGRESS_PASSED; i++)
-    progress = olm_fence_progress(olm_fence_set_at(&block->fences, i), NULL);
+    progress = olm_fence_progress(olm_fence_set_at(&block->fences, i), OLM_TOUCH_ROUTINE, NULL);
   return progress;
 }
 
@@ -75,18 +98,16 @@ static void poll_first(bool eligible) {
     STAILQ_INSERT_TAIL(&pending, block, link);
     return;
   }
-  pending_blocks--;
+  end_pending(block);
   keep_finding(hold_back(block));
 }
 
 ol_result_t olm_quarantine_admit(olm_checked_t *block) {
-  /* A graph may yet be replayed, so only olm_quarantine_empty takes what it freed. */
   for (size_t i = 0; i < BLOCKS_TO_POLL && i < pending_blocks; i++)
-    poll_first(!STAILQ_FIRST(&pending)->captured);
-  if (!block->captured && progress_of(block) == OLM_PROGRESS_PASSED)
+    poll_first(true);
+  if (progress_of(block) == OLM_PROGRESS_PASSED)
     return hold_back(block);
-  STAILQ_INSERT_TAIL(&pending, block, link);
-  pending_blocks++;
+  begin_pending(block);
   return OL_SUCCESS;
 }
 
@@ -115,12 +136,30 @@ size_t olm_quarantine_withheld(const olm_pool_t *pool, olm_fence_set_t *fences) 
   return bytes;
 }
 
-ol_result_t olm_quarantine_shut_down(void) {
-  while (olm_checked_blocks.oldest)
-    forget((olm_checked_t *)olm_checked_blocks.oldest);
-  STAILQ_INIT(&pending);
-  STAILQ_INIT(&held);
-  pending_blocks = held_blocks = held_bytes = 0;
+static bool belongs_to(const olm_checked_t *block, const olm_device_t *device) {
+  return !device || block->memory.device == device;
+}
+
+ol_result_t olm_quarantine_end(const olm_device_t *device) {
+  for (size_t left = pending_blocks; left > 0; left--) {
+    olm_checked_t *block = take_first(&pending);
+    if (belongs_to(block, device))
+      end_pending(block);
+    else
+      STAILQ_INSERT_TAIL(&pending, block, link);
+  }
+  for (size_t left = held_blocks; left > 0; left--) {
+    olm_checked_t *block = take_first(&held);
+    if (belongs_to(block, device))
+      end_held(block);
+    else
+      STAILQ_INSERT_TAIL(&held, block, link);
+  }
+  for (olm_hash_entry_t *entry = olm_checked_blocks.oldest, *newer; entry; entry = newer) {
+    newer = entry->newer;
+    if (belongs_to((olm_checked_t *)entry, device))
+      forget((olm_checked_t *)entry);
+  }
   ol_result_t finding = late_finding;
   late_finding = OL_SUCCESS;
   return finding;

@@ -7,7 +7,7 @@
 #include <olmem/plugin.h>
 
 #define OLM_MAX_DEVICES 256
-#define OLM_MAX_POOLS (OLM_MAX_DEVICES * OL_ALLOC_TYPE_LAST)
+#define OLM_MAX_POOLS 16384
 
 typedef struct ol_platform_impl_t olm_platform_t;
 typedef struct ol_mem_pool_impl_t olm_pool_t;

@@ -225,6 +225,16 @@ static bool is_capturing(void *device, void *queue) {
   return plugin_of(stream)->IsCapturing(device, stream->native);
 }
 
+static ol_plugin_status_t get_capture(void *device, void *queue, uint64_t *capture) {
+  const olm_stream_t *stream = queue;
+  return plugin_of(stream)->GetCapture(device, stream->native, capture);
+}
+
+static ol_plugin_status_t watch_graph(void *device, void *queue, void (*gone)(void *), void *data) {
+  const olm_stream_t *stream = queue;
+  return plugin_of(stream)->WatchGraph(device, stream->native, gone, data);
+}
+
 void olm_streams_install(ol_plugin_t *ops) {
   ops->DestroyQueue = destroy_queue;
   ops->SyncQueue = sync_queue;
@@ -237,4 +247,6 @@ void olm_streams_install(ol_plugin_t *ops) {
   ops->ElapsedTime = elapsed_time;
   ops->GetStream = ops->GetStream ? get_stream : NULL;
   ops->IsCapturing = ops->IsCapturing ? is_capturing : NULL;
+  ops->GetCapture = ops->GetCapture ? get_capture : NULL;
+  ops->WatchGraph = ops->WatchGraph ? watch_graph : NULL;
 }

@@ -43,7 +43,11 @@ static ol_result_t wrap(olm_device_t *device, void *native, olm_timeline_mode_t 
                         olm_queue_t **queue) {
   void *stream;
   ol_result_t error = olm_plugin_result(device->ops->WrapStream(device->handle, native, &stream));
-  return error ? error : olm_queue_adopt(device, stream, mode, queue);
+  if (!error)
+    error = olm_queue_adopt(device, stream, mode, queue);
+  if (!error && !native)
+    olm_timeline_mark_default((*queue)->timeline);
+  return error;
 }
 
 ol_result_t olm_queue_wrap(olm_device_t *device, void *native, olm_queue_t **queue) {
@@ -98,6 +102,7 @@ static void orphan(stream_t *stream) {
   if (stream->by_handle.key < FIRST_OBJECT_HANDLE || stream->is_orphan)
     return;
   stream->is_orphan = true;
+  olm_timeline_mark_gone(OLM_LOAD_RELAXED(stream->queue)->timeline);
   TAILQ_INSERT_TAIL(&orphans, stream, link);
   if (++orphan_count > ORPHANS_TO_KEEP)
     (void)olm_queue_destroy(forget(TAILQ_FIRST(&orphans))); /* it cannot fail for a borrowed one */
@@ -158,8 +163,8 @@ static olm_queue_t *find_recent(const olm_device_t *device, uint64_t id) {
 }
 
 /* The handle alone will not do as a key, because a new stream can inherit an old one's. But a
- * stream does not tell its id during a capture. It then takes only frees, which are deferred, so a
- * mistake does no harm. */
+ * stream does not tell its id during a capture. Its work then belongs to the graph, whose memory is
+ * apart, so a mistake does no harm. */
 ol_result_t olm_queue_borrow(olm_device_t *device, void *native, olm_queue_t **queue) {
   if (!device->ops->GetStreamId)
     return no_native_streams(device);
@@ -195,4 +200,11 @@ void olm_borrowed_streams_shut_down(void) {
     TAILQ_REMOVE(&spare, stream, link);
   for (size_t i = 0; i < RECENT_STREAMS; i++)
     OLM_STORE_RELAXED(recent[i], NULL);
+}
+
+ol_result_t olm_queues_announce_captures(olm_device_t *device, olm_queue_t *queue) {
+  if (queue && queue->device != device)
+    return olm_error(OL_ERRC_INVALID_QUEUE, "the queue belongs to another device");
+  olm_captures_announce(device, queue ? queue->timeline : NULL);
+  return OL_SUCCESS;
 }

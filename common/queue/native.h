@@ -11,4 +11,6 @@ ol_result_t olm_queue_get_native(olm_queue_t *queue, void **native);
 ol_result_t olm_queue_forget_and_destroy(olm_queue_t *queue);
 void olm_borrowed_streams_shut_down(void);
 
+ol_result_t olm_queues_announce_captures(olm_device_t *device, olm_queue_t *queue /* or null */);
+
 #endif

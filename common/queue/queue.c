@@ -133,9 +133,7 @@ ol_result_t olm_queue_destroy(olm_queue_t *queue) {
 }
 
 bool olm_queue_is_capturing(const olm_queue_t *queue) {
-  const olm_device_t *device = queue->device;
-  return device->ops->IsCapturing && atomic_load_explicit(&queue->exposed, memory_order_relaxed) &&
-         device->ops->IsCapturing(device->handle, queue->stream);
+  return olm_timeline_capturing(queue->timeline);
 }
 
 ol_result_t olm_queue_refuse_capture(const olm_queue_t *queue, const char *action) {

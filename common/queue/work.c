@@ -50,13 +50,8 @@ ol_result_t olm_queues_sync_device(olm_device_t *device) {
   if (device->ops->IsCapturing && olm_queues_are_capturing(device))
     return olm_error(OL_ERRC_UNSUPPORTED, "one of the device's streams is being captured into a "
                                           "graph, so the device cannot be waited for");
-  ol_result_t error = OL_SUCCESS;
   olm_streams_drain(device);
-  if (device->ops->SyncDevice)
-    error = olm_plugin_result(device->ops->SyncDevice(device->handle));
-  if (!error)
-    error = olm_queue_set_wait_idle(olm_queue_set_of(device));
-  return error;
+  return olm_timelines_sync_device(device);
 }
 
 ol_result_t olm_queue_run_task(olm_queue_t *queue, olm_host_task_t task) {

@@ -65,6 +65,7 @@ ol_result_t olm_runtime_refusal(unsigned mode) {
 /* Gives what checking mode has found. */
 static ol_result_t stop(void) {
   set_mode(OLM_MODE_STOPPED);
+  olm_memory_stop_threads();
   olm_queues_shut_down();
   olm_borrowed_streams_shut_down();
   olm_events_shut_down();
@@ -72,6 +73,7 @@ static ol_result_t stop(void) {
   olm_record_stop();
   ol_result_t finding = olm_check_shut_down();
   olm_transfer_shut_down();
+  olm_memory_stop_threads(); /* the frees since then may have started more */
   olm_timelines_shut_down();
   olm_memory_shut_down();
   olm_shared_pages_shut_down();

@@ -86,6 +86,10 @@ static void *run_tasks(void *self) {
   return NULL;
 }
 
+void olm_thread_rename(olm_thread_t *thread, const char *name) {
+  (void)pthread_setname_np(thread->handle, name ? name : "olmem-worker");
+}
+
 static ol_result_t start_thread(olm_thread_t **out) {
   olm_thread_t *thread = olm_calloc(1, sizeof *thread);
   if (!thread)
@@ -97,7 +101,7 @@ static ol_result_t start_thread(olm_thread_t **out) {
     return olm_error(OL_ERRC_OUT_OF_RESOURCES, "a worker thread could not be started");
   }
   thread->handle = handle;
-  (void)pthread_setname_np(handle, "olmem-worker");
+  olm_thread_rename(thread, NULL);
   olm_mutex_lock(&lock);
   thread_count++;
   olm_mutex_unlock(&lock);

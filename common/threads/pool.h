@@ -18,6 +18,9 @@ void olm_thread_run(olm_thread_t *thread, olm_task_t run, void *argument);
 void olm_thread_run_on(olm_thread_t *thread, const cpu_set_t *cpus, olm_task_t run, void *argument);
 void olm_thread_release(olm_thread_t *thread);
 
+/* For a long task, to show in debuggers. Null restores the usual name. */
+void olm_thread_rename(olm_thread_t *thread, const char *name);
+
 /* Ends every thread. All must have been released. */
 void olm_threads_shut_down(void);
 

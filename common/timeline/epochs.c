@@ -1,24 +1,27 @@
 #include "timeline/epochs.h"
 
 #include "base/error.h"
+#include "base/mode.h"
 #include "base/system.h"
 
 /* Past this count a new event first retires old ones. */
 enum { EVENTS_BEFORE_REAPING = 8 };
 
-void olm_epoch_event_release(olm_timeline_t *timeline, olm_epoch_event_t *event) {
+void olm_epoch_event_release(olm_epoch_event_t *event) {
   if (--event->references > 0)
     return;
-  timeline->device->ops->ReleaseEvent(timeline->device->handle, event->event);
+  event->device->ops->ReleaseEvent(event->device->handle, event->event);
   olm_free(event);
 }
 
 uint64_t olm_epochs_close(olm_timeline_t *timeline) {
   OLM_ASSERT_HELD(&timeline->lock);
-  uint64_t epoch = OLM_LOAD_RELAXED(timeline->head);
+  uint64_t epoch = OLM_LOAD_RELAXED(timeline->latest);
   OLM_STORE_RELEASE(timeline->closed, epoch);
-  if (OLM_LOAD_RELAXED(timeline->mode) == OLM_TIMELINE_EXPOSED)
+  if (olm_timeline_is(timeline, OLM_TIMELINE_EXPOSED))
     olm_timeline_set_head(timeline, epoch + 1);
+  else if (olm_timeline_is(timeline, OLM_TIMELINE_BORROWED))
+    OLM_STORE_RELEASE(timeline->latest, epoch + 1);
   return epoch;
 }
 
@@ -29,19 +32,20 @@ void olm_epochs_complete(olm_timeline_t *timeline, uint64_t epoch) {
     timeline->oldest_event = event->next;
     if (--timeline->event_count == 0)
       timeline->newest_event = NULL;
-    olm_epoch_event_release(timeline, event);
+    olm_epoch_event_release(event);
   }
 }
 
 bool olm_epochs_complete_if_lost(olm_timeline_t *timeline, ol_plugin_status_t status) {
   if (status != OL_PLUGIN_DEVICE_LOST)
     return false;
+  olm_mode_note_loss();
   olm_epochs_complete(timeline, olm_epochs_close(timeline));
   return true;
 }
 
 bool olm_epochs_reap(olm_timeline_t *timeline, olm_counter_t *calls) {
-  const olm_device_t *device = timeline->device;
+  const olm_device_t *device = olm_timeline_device(timeline);
   while (timeline->oldest_event) {
     bool done = false;
     olm_count(calls, 1);
@@ -61,22 +65,14 @@ bool olm_epochs_recorded(const olm_timeline_t *timeline, uint64_t epoch) {
          (timeline->newest_event && epoch <= timeline->newest_event->epoch);
 }
 
-ol_result_t olm_epochs_refusal(const olm_timeline_t *timeline, bool named) {
-  bool borrowed = OLM_LOAD_RELAXED(timeline->mode) == OLM_TIMELINE_BORROWED;
-  if (!OLM_LOAD_RELAXED(timeline->queue) || (borrowed && !named))
-    return olm_error(OL_ERRC_UNSUPPORTED, "a borrowed stream has work that no event covers");
-  if (olm_timeline_capturing(timeline))
-    return olm_error(OL_ERRC_UNSUPPORTED, "a queue's stream is capturing a graph");
-  return OL_SUCCESS;
-}
-
 static ol_result_t record_event(olm_timeline_t *timeline, olm_counter_t *calls) {
-  const olm_device_t *device = timeline->device;
+  const olm_device_t *device = olm_timeline_device(timeline);
   olm_epoch_event_t *event = olm_calloc(1, sizeof *event);
   if (!event)
     return olm_error_no_host_memory();
   /* Closing comes first, so that work which the event misses opens the next epoch. */
   event->epoch = olm_epochs_close(timeline);
+  event->device = device;
   event->references = 1;
   olm_count(calls, 1);
   ol_plugin_status_t status =
@@ -92,22 +88,26 @@ static ol_result_t record_event(olm_timeline_t *timeline, olm_counter_t *calls) 
   return OL_SUCCESS;
 }
 
-ol_result_t olm_epochs_record(olm_timeline_t *timeline, uint64_t epoch, bool named,
-                              olm_counter_t *calls) {
+ol_result_t olm_epochs_record(olm_timeline_t *timeline, uint64_t epoch, olm_counter_t *calls) {
   if (olm_epochs_recorded(timeline, epoch))
     return OL_SUCCESS;
-  ol_result_t result = olm_epochs_refusal(timeline, named);
-  if (result)
-    return result;
   if (timeline->event_count >= EVENTS_BEFORE_REAPING)
     olm_epochs_reap(timeline, calls);
-  if (epoch > OLM_LOAD_RELAXED(timeline->head))
-    olm_timeline_set_head(timeline, epoch);
+  if (epoch > OLM_LOAD_RELAXED(timeline->latest))
+    OLM_STORE_RELEASE(timeline->latest, epoch);
   return record_event(timeline, calls);
 }
 
+ol_result_t olm_epochs_try_record(olm_timeline_t *timeline, uint64_t epoch, olm_touch_t touch,
+                                  olm_counter_t *calls) {
+  if (olm_epochs_recorded(timeline, epoch))
+    return OL_SUCCESS;
+  ol_result_t refusal = olm_touch_ask(timeline, touch);
+  return refusal ? refusal : olm_epochs_record(timeline, epoch, calls);
+}
+
 void olm_epochs_complete_if_idle(olm_timeline_t *timeline, olm_counter_t *calls) {
-  const olm_device_t *device = timeline->device;
+  const olm_device_t *device = olm_timeline_device(timeline);
   uint64_t epoch = olm_epochs_close(timeline);
   bool idle = false;
   olm_count(calls, 1);

@@ -89,6 +89,13 @@ bool olm_fence_set_covers(const olm_fence_set_t *set, olm_fence_t fence) {
   return find(set, fence.timeline, &index) && olm_fence_set_at(set, index).epoch >= fence.epoch;
 }
 
+bool olm_fence_set_has_graph(const olm_fence_set_t *set) {
+  for (uint32_t i = 0; i < set->count; i++)
+    if (olm_timeline_is(olm_fence_set_at(set, i).timeline, OLM_TIMELINE_GRAPH))
+      return true;
+  return false;
+}
+
 bool olm_fence_set_equals(const olm_fence_set_t *a, const olm_fence_set_t *b) {
   if (a->count != b->count)
     return false;

@@ -14,6 +14,8 @@ bool olm_fence_set_add_all(olm_fence_set_t *set, const olm_fence_set_t *more);
 void olm_fence_set_clear(olm_fence_set_t *set);
 
 bool olm_fence_set_covers(const olm_fence_set_t *set, olm_fence_t fence);
+/* Whether it waits for a graph to go, which may never happen. */
+bool olm_fence_set_has_graph(const olm_fence_set_t *set);
 bool olm_fence_set_equals(const olm_fence_set_t *a, const olm_fence_set_t *b);
 
 /* Whether the queue was made to wait for the fence. */

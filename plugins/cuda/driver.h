@@ -30,6 +30,7 @@
   X(ThreadExchangeStreamCaptureMode, "", 10010)                                                    \
   X(MemAlloc, "_v2", 3020)                                                                         \
   X(MemAllocManaged, "", 6000)                                                                     \
+  X(MemGetInfo, "_v2", 3020)                                                                       \
   X(MemFree, "_v2", 3020)                                                                          \
   X(MemHostAlloc, "", 2020)                                                                        \
   X(MemFreeHost, "", 2000)                                                                         \

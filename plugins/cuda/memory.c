@@ -68,6 +68,14 @@ static ol_plugin_status_t unpin(cuda_device_t *device, void *address) {
                             "cuMemHostUnregister");
 }
 
+ol_plugin_status_t cuda_get_memory_info(void *device, uint64_t *free_bytes) {
+  size_t available = 0;
+  size_t total = 0;
+  CUresult result = CUDA_CALL_RELAXED(device, cu.MemGetInfo(&available, &total));
+  *free_bytes = available;
+  return cuda_check(result, "cuMemGetInfo");
+}
+
 ol_plugin_status_t cuda_release(void *device, ol_alloc_type_t type, void *address, size_t size) {
   if (type != OL_ALLOC_TYPE_HOST) {
     cuda_unwatch_allocation(device, address);

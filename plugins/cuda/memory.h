@@ -9,6 +9,7 @@
 ol_plugin_status_t cuda_allocate(void *device, ol_alloc_type_t type, size_t size, size_t alignment,
                                  void **address);
 ol_plugin_status_t cuda_release(void *device, ol_alloc_type_t type, void *address, size_t size);
+ol_plugin_status_t cuda_get_memory_info(void *device, uint64_t *free_bytes);
 
 ol_plugin_status_t cuda_register(void *device, void *address, size_t size, void **pinned);
 ol_plugin_status_t cuda_unregister(void *device, void *address, size_t size);

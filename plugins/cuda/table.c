@@ -23,6 +23,7 @@ static const ol_plugin_t table = {
 
     .Allocate = cuda_allocate,
     .Release = cuda_release,
+    .GetMemoryInfo = cuda_get_memory_info,
 
     .Copy = cuda_copy,
     .Fill = cuda_fill,

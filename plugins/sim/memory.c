@@ -48,6 +48,12 @@ static ol_plugin_status_t release(void *device, ol_alloc_type_t type, void *addr
   return sim_wait_and_give_back(OL_SIM_ENTRY(Release), device, kind_of(type), address, size);
 }
 
+static ol_plugin_status_t get_memory_info(void *device, uint64_t *free_bytes) {
+  *free_bytes =
+      sim.settings.memory - olm_sim_device_used_bytes(sim.machine, sim_device_index(device));
+  return sim_admit(OL_SIM_ENTRY(GetMemoryInfo), device);
+}
+
 static ol_plugin_status_t pin(void *device, void *address, size_t size, void **pinned) {
   ol_plugin_status_t status = sim_admit(OL_SIM_ENTRY(Register), device);
   if (!status)
@@ -128,6 +134,7 @@ static ol_plugin_status_t unmap(void *device, void *address, size_t size) {
 void sim_memory_add_entries(ol_plugin_t *table) {
   table->Allocate = allocate;
   table->Release = release;
+  table->GetMemoryInfo = get_memory_info;
   table->Register = pin;
   table->Unregister = unpin;
   table->IsPinned = is_pinned;

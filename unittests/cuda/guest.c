@@ -128,8 +128,6 @@ CUDA_TEST(a_capturing_stream_refuses_what_a_graph_cannot_hold) {
   CUstream stream = new_stream();
   begin_capture(stream);
   ol_queue_handle_t queue = wrap(stream);
-  void *block = NULL;
-  assert_error(olMemAllocAsync(queue, OL_ALLOC_TYPE_DEVICE, KIB, 0, &block), OL_ERRC_UNSUPPORTED);
   assert_error(olLaunchHostFunction(queue, do_nothing, NULL), OL_ERRC_UNSUPPORTED);
   assert_error(olSyncQueue(queue), OL_ERRC_UNSUPPORTED);
   assert_capture_is_valid(stream);

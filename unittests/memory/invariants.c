@@ -59,7 +59,7 @@ TEST(hold_with_large_blocks_unpooled) {
 
 DEVICE_TEST(a_wrong_count_is_noticed) {
   void *block = must_alloc(f->device, OL_ALLOC_TYPE_DEVICE, 4 * MIB);
-  olm_heap_t *heap = &f->device->pools[OL_ALLOC_TYPE_DEVICE]->arena.heaps[OLM_HEAP_LARGE];
+  olm_heap_t *heap = &f->device->pools[OL_ALLOC_TYPE_DEVICE]->arenas.first.heaps[OLM_HEAP_LARGE];
   heap->used++;
   const char *broken = olm_memory_verify();
   heap->used--;

@@ -1,6 +1,7 @@
 #include "memory/verify.h"
 
 #include "memory/pool/pool.h"
+#include "memory/pool/upkeep.h"
 
 #define REQUIRE(condition, invariant)                                                              \
   do {                                                                                             \
@@ -65,8 +66,8 @@ static const char *check_taken(olm_range_t *range, totals_t *totals) {
   return NULL;
 }
 
-static const char *check_blocks(const olm_pool_t *pool, totals_t *totals) {
-  for (olm_descriptor_group_t *group = pool->arena.descriptors; group; group = group->next) {
+static const char *check_blocks(const olm_arena_t *arena, totals_t *totals) {
+  for (olm_descriptor_group_t *group = arena->descriptors; group; group = group->next) {
     for (olm_range_t *range = group->ranges; range < group->ranges + OLM_RANGES_IN_GROUP; range++) {
       bool taken = range->size != 0 && !range->free;
       REQUIRE(taken || !(OLM_LOAD_RELAXED(range->state) & OLM_STATE_LIVE),
@@ -132,23 +133,43 @@ static size_t bytes_in(const olm_region_t *regions) {
   return bytes;
 }
 
-static const char *check_pool(olm_pool_t *pool) {
-  const olm_regions_t *regions = &pool->arena.backing.regions;
-  totals_t totals = {.reserved = bytes_in(LIST_FIRST(&regions->in_use)) +
-                                 bytes_in(LIST_FIRST(&regions->retired))};
-  CHECK(check_blocks(pool, &totals));
-  for (unsigned heap = 0; heap < OLM_HEAP_COUNT; heap++) {
-    REQUIRE(totals.used[heap] == pool->arena.heaps[heap].used, "a heap counts its used bytes");
-    CHECK(check_bins(&pool->arena.idle.bins[heap], &totals));
-    for (olm_cache_t *cache = NULL; (cache = olm_queue_caches_next(&pool->caches, cache));)
-      CHECK(check_bins(&cache->pending->bins[heap], &totals));
+static const char *check_list(const olm_free_list_t *list, totals_t *totals) {
+  size_t bytes = 0;
+  for (const olm_bins_t *bins = list->bins; bins < list->bins + OLM_HEAP_COUNT; bins++) {
+    CHECK(check_bins(bins, totals));
+    for (olm_range_t *range = olm_bins_from(bins, 0); range; range = olm_bins_after(bins, range))
+      bytes += range->size;
   }
+  REQUIRE(!list->timeline || list->bytes == bytes, "a queue's list counts its bytes");
+  return NULL;
+}
+
+static const char *check_arena(const olm_pool_t *pool, olm_arena_t *arena, totals_t *totals) {
+  olm_regions_t *regions = &arena->backing.regions;
+  olm_regions_dismiss_releaser(regions);
+  totals->reserved +=
+      bytes_in(LIST_FIRST(&regions->in_use)) + bytes_in(LIST_FIRST(&regions->retired));
+  totals->used[OLM_HEAP_SMALL] = totals->used[OLM_HEAP_LARGE] = 0;
+  CHECK(check_blocks(arena, totals));
+  for (unsigned heap = 0; heap < OLM_HEAP_COUNT; heap++)
+    REQUIRE(totals->used[heap] == arena->heaps[heap].used, "a heap counts its used bytes");
+  CHECK(check_list(&arena->idle, totals));
+  for (olm_queue_cache_t *queue = NULL; (queue = olm_queue_caches_next(&pool->caches, queue));)
+    if (olm_cache_list(&queue->cache, arena))
+      CHECK(check_list(olm_cache_list(&queue->cache, arena), totals));
+  for (const olm_chunk_t *chunk = arena->backing.chunks.first; chunk; chunk = chunk->next)
+    CHECK(check_chunk(chunk, totals));
+  return NULL;
+}
+
+static const char *check_pool(olm_pool_t *pool) {
+  totals_t totals = {0};
+  for (olm_arena_t *arena = NULL; (arena = olm_arenas_next(&pool->arenas, arena));)
+    CHECK(check_arena(pool, arena, &totals));
   for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++)
     for (const olm_slab_t *slab = pool->slabs.classes[size_class].all; slab;
          slab = slab->next_of_all)
       CHECK(check_slab(slab, &totals));
-  for (const olm_chunk_t *chunk = pool->arena.backing.chunks.first; chunk; chunk = chunk->next)
-    CHECK(check_chunk(chunk, &totals));
 
   ol_mem_stats_t stats;
   olm_pool_get_stats(pool, &stats);
@@ -162,7 +183,10 @@ static const char *check_pool(olm_pool_t *pool) {
 }
 
 const char *olm_memory_verify(void) {
-  for (olm_pool_t *pool = olm_pool_next(NULL); pool; pool = olm_pool_next(pool))
-    CHECK(check_pool(pool));
-  return NULL;
+  const char *broken = NULL;
+  olm_upkeep_pause();
+  for (olm_pool_t *pool = NULL; !broken && (pool = olm_pool_next(pool));)
+    broken = check_pool(pool);
+  olm_upkeep_resume();
+  return broken;
 }

@@ -97,14 +97,14 @@ static void check_capture(bool is_borrowed) {
   ol_queue_handle_t queue = wrap(f->device, stream, is_borrowed);
   void *block = NULL;
   assert_true(sim->BeginCapture(stream));
-  assert_error(olMemAllocAsync(queue, DEVICE, 256, 0, &block), OL_ERRC_UNSUPPORTED);
+  assert_ok(olMemFreeAsync(queue, must_alloc_async(queue, DEVICE, 256)));
   assert_true(sim->EndCapture(stream));
 
   for (size_t i = 0; i < COUNT_OF(sizes); i++) {
     void *freed = must_alloc_async(queue, DEVICE, sizes[i]);
     assert_ok(olMemFreeAsync(queue, must_alloc_async(queue, DEVICE, sizes[i])));
     assert_true(sim->BeginCapture(stream));
-    assert_error(olMemAllocAsync(queue, DEVICE, sizes[i], 0, &block), OL_ERRC_UNSUPPORTED);
+    assert_ok(olMemFreeAsync(queue, must_alloc_async(queue, DEVICE, sizes[i])));
     fill_bytes(queue, freed, 1, 1);
     assert_ok(olMemFreeAsync(queue, freed));
     block = must_alloc(f->device, DEVICE, sizes[i]);

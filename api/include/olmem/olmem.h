@@ -28,10 +28,17 @@ OL_FUNCTION(olMemRecordUse, void *Ptr, ol_queue_handle_t Queue);
 /* The stream must outlive the queue. */
 OL_FUNCTION(olCreateQueueFromNative, ol_device_handle_t Device, void *Native,
             ol_queue_handle_t *Queue);
-/* For a stream whose lifetime the caller does not know: only calls that name the queue or its own
- * blocks touch the stream. The same stream gives the same queue, which the library owns. */
+/* For a stream whose lifetime the caller does not know: only calls that name the queue
+ * touch the stream. The same stream gives the same queue, which the library owns. */
 OL_FUNCTION(olBorrowQueue, ol_device_handle_t Device, void *Native, ol_queue_handle_t *Queue);
 OL_FUNCTION(olGetQueueNative, ol_queue_handle_t Queue, void **Native);
+
+/* A promise to put every capture on Queue's stream, or with null on any stream of the device,
+ * between the two notices. Calls then need not ask the driver, and frees come back sooner. */
+OL_FUNCTION(olAnnounceCaptures, ol_device_handle_t Device, ol_queue_handle_t Queue);
+/* Before a capture begins, and after it has ended. They nest, and any thread may give them. */
+OL_FUNCTION(olNotifyCaptureBegin, ol_device_handle_t Device);
+OL_FUNCTION(olNotifyCaptureEnd, ol_device_handle_t Device);
 
 /* Waits for all work on the device. */
 OL_FUNCTION(olSyncDevice, ol_device_handle_t Device);
@@ -44,7 +51,7 @@ OL_FUNCTION(olMemcpy2D, ol_queue_handle_t Queue, void *Dst, size_t DstPitch,
 OL_FUNCTION(olMemFill2D, ol_queue_handle_t Queue, void *Ptr, size_t Pitch, size_t PatternSize,
             const void *Pattern, size_t Width, size_t Height);
 
-/* Pools: one for each device and kind */
+/* The default pools: one for each device and kind */
 
 typedef struct ol_mem_stats_t {
   size_t Size;        /* set by the caller; only that many bytes are written */
@@ -53,6 +60,7 @@ typedef struct ol_mem_stats_t {
   uint64_t ReservedBytes; /* physical memory held from the driver */
   uint64_t PeakReservedBytes;
   uint64_t DriverCalls; /* every plugin call that this pool has caused, fences included */
+  uint64_t PeakLiveBytes;
 } ol_mem_stats_t;
 
 /* A limit of 0 means none. */
@@ -60,6 +68,56 @@ OL_FUNCTION(olMemSetLimit, ol_device_handle_t Device, ol_alloc_type_t Type, size
 /* Releases all that is idle beyond KeepBytes. */
 OL_FUNCTION(olMemTrim, ol_device_handle_t Device, ol_alloc_type_t Type, size_t KeepBytes);
 OL_FUNCTION(olMemGetStats, ol_device_handle_t Device, ol_alloc_type_t Type, ol_mem_stats_t *Stats);
+
+/* Pools that a program makes. olMemFree and olMemFreeAsync take any pool's block. */
+
+typedef struct ol_mem_pool_impl_t *ol_mem_pool_handle_t;
+
+typedef enum ol_mem_pool_flag_t {
+  /* Each block is one plain allocation of the driver's, as CUDA's own IPC and MPI need. */
+  OL_MEM_POOL_FLAG_WHOLE_ALLOCATIONS = 1 << 0,
+  /* Its host memory can be exported to other processes. */
+  OL_MEM_POOL_FLAG_SHAREABLE = 1 << 1,
+  /* When memory runs out, no queue is made to wait for another. The caller waits instead. */
+  OL_MEM_POOL_FLAG_NO_QUEUE_WAITS = 1 << 2,
+  OL_MEM_POOL_FLAG_FORCE_UINT32 = 0x7fffffff
+} ol_mem_pool_flag_t;
+
+typedef struct ol_mem_pool_desc_t {
+  size_t Size; /* of this struct; fields may be appended */
+  ol_alloc_type_t Type;
+  uint32_t Flags;
+  size_t Limit; /* on reserved bytes; 0 means none */
+} ol_mem_pool_desc_t;
+
+/* A live block. The struct is valid during the callback. */
+typedef struct ol_mem_block_t {
+  size_t Size; /* set by the library; fields may be appended */
+  void *Address;
+  size_t Bytes;            /* as requested */
+  ol_queue_handle_t Queue; /* as olMemGetQueue gives it */
+} ol_mem_block_t;
+
+/* Returns false to end the iteration. It may call the library. */
+typedef bool (*ol_mem_block_iterate_cb_t)(const ol_mem_block_t *Block, void *UserData);
+
+OL_FUNCTION(olCreateMemPool, ol_device_handle_t Device, const ol_mem_pool_desc_t *Description,
+            ol_mem_pool_handle_t *Pool);
+/* It does not wait. Live blocks stay valid, and the memory goes back as they are freed. */
+OL_FUNCTION(olDestroyMemPool, ol_mem_pool_handle_t Pool);
+OL_FUNCTION(olGetDefaultMemPool, ol_device_handle_t Device, ol_alloc_type_t Type,
+            ol_mem_pool_handle_t *Pool);
+/* As olMemAllocAsync, or with a null Queue as olMemAllocAligned. Alignment 0 means the default. */
+OL_FUNCTION(olMemPoolAlloc, ol_mem_pool_handle_t Pool, ol_queue_handle_t Queue, size_t Size,
+            size_t Alignment, void **Out);
+OL_FUNCTION(olMemPoolSetLimit, ol_mem_pool_handle_t Pool, size_t ReservedBytes);
+OL_FUNCTION(olMemPoolTrim, ol_mem_pool_handle_t Pool, size_t KeepBytes);
+OL_FUNCTION(olMemPoolGetStats, ol_mem_pool_handle_t Pool, ol_mem_stats_t *Stats);
+/* Lowers both peaks to what is live and reserved now. */
+OL_FUNCTION(olMemPoolResetPeaks, ol_mem_pool_handle_t Pool);
+/* Gives once each block that is live throughout the call, in no order. */
+OL_FUNCTION(olMemPoolIterateBlocks, ol_mem_pool_handle_t Pool, ol_mem_block_iterate_cb_t Callback,
+            void *UserData);
 
 /* Plugins */
 

@@ -54,6 +54,11 @@ typedef enum ol_plugin_device_flag_t {
   OL_PLUGIN_DEVICE_HOST_ADDRESSABLE = 1 << 6,
   /* SyncEvent keeps a processor busy, so olmem's own threads poll the event and sleep instead. */
   OL_PLUGIN_DEVICE_SYNC_SPINS = 1 << 7,
+  /* A caller's stream is not safe to use from two threads. So olmem touches it only in calls that
+   * name it, on the thread that last did, and when memory is short. */
+  OL_PLUGIN_DEVICE_PRIVATE_STREAMS = 1 << 8,
+  /* Managed memory migrates by whole allocations, so each block gets one of its own. */
+  OL_PLUGIN_DEVICE_WHOLE_MANAGED = 1 << 9,
   OL_PLUGIN_DEVICE_FORCE_UINT32 = 0x7fffffff
 } ol_plugin_device_flag_t;
 
@@ -282,6 +287,10 @@ typedef struct ol_plugin_t {
    * both processes. It maps and destroys an imported chunk like any other. */
   ol_plugin_status_t (*ExportChunk)(void *Device, uint64_t Chunk, int *Descriptor);
   ol_plugin_status_t (*ImportChunk)(void *Device, int Descriptor, uint64_t *Chunk);
+
+  /* Optional. How much device memory the driver could still give. With it olmem leaves others some,
+   * and refuses at once what cannot fit. It must be legal during a capture. */
+  ol_plugin_status_t (*GetMemoryInfo)(void *Device, uint64_t *FreeBytes);
 } ol_plugin_t;
 
 /* The one symbol that a plugin must export. The table lives as long as the module. */

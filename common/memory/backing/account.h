@@ -5,12 +5,16 @@
 #include "base/arithmetic.h"
 #include "timeline/queue_set.h"
 
+#include <olmem/olmem.h>
+
 #define OLM_MIB ((size_t)1 << 20)
 
 typedef struct olm_account {
   /* Constant. */
   olm_device_t *device;
   ol_alloc_type_t type;
+  uint32_t flags; /* ol_mem_pool_flag_t */
+  bool is_default;
   size_t capacity;
   olm_queue_set_t *queues; /* those that can reach the memory */
 
@@ -19,6 +23,8 @@ typedef struct olm_account {
   _Atomic size_t limit;    /* SIZE_MAX for none; written under `grow`; relaxed */
   _Atomic size_t reserved; /* rises only under `grow`; relaxed */
   _Atomic size_t peak_reserved;
+  /* Past this the driver is short of memory for others, so nothing idle is kept; relaxed. */
+  _Atomic size_t fair_share;
   olm_counter_t calls;
 } olm_account_t;
 
@@ -33,6 +39,15 @@ enum { OLM_NO_HOST_MEMORY = -2, OLM_ADDRESS_CLASH = -3 };
 /* The most that the pool could ever hold. */
 static inline size_t olm_account_ceiling(const olm_account_t *account) {
   return olm_min(OLM_LOAD_RELAXED(account->limit), account->capacity);
+}
+
+static inline bool olm_account_is_limited(const olm_account_t *account) {
+  return OLM_LOAD_RELAXED(account->limit) != SIZE_MAX;
+}
+
+/* Whether the memory is the host's RAM, of which the system gives more than it has. */
+static inline bool olm_account_is_ram(const olm_account_t *account) {
+  return account->type != OL_ALLOC_TYPE_DEVICE || olm_device_is_host(account->device);
 }
 
 /* How much more the limit allows. */

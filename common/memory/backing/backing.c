@@ -30,8 +30,14 @@ static size_t bytes_from(const olm_region_t *region, uintptr_t start) {
 
 ol_plugin_status_t olm_backing_extend(olm_backing_t *backing, const olm_growth_t *growth,
                                       olm_region_t **out) {
-  if (olm_backing_remaps(backing))
-    return olm_chunks_reserve_addresses(&backing->chunks, &backing->regions, growth, out);
+  if (olm_backing_remaps(backing)) {
+    ol_plugin_status_t status =
+        olm_chunks_reserve_addresses(&backing->chunks, &backing->regions, growth, out);
+    /* A process may have room for memory, but not for the spare addresses of a reservation. */
+    if (status != OL_ERRC_OUT_OF_RESOURCES)
+      return status;
+  }
+  OLM_STORE_RELAXED(backing->has_segments, true);
   size_t unit = olm_backing_segment_unit(growth);
   olm_region_t *region = NULL;
   ol_plugin_status_t status =
@@ -59,12 +65,33 @@ ol_plugin_status_t olm_backing_allocate(olm_backing_t *backing, size_t size, siz
   return status;
 }
 
+ol_plugin_status_t olm_backing_allocate_whole(olm_backing_t *backing, size_t size, size_t alignment,
+                                              olm_region_t **out) {
+  OLM_STORE_RELAXED(backing->has_segments, true);
+  olm_region_t *region = NULL;
+  ol_plugin_status_t status =
+      olm_segments_allocate_whole(&backing->segments, size, alignment, &region);
+  if (status)
+    return status;
+  region->start = olm_align_up((uintptr_t)region->extent.base, alignment);
+  region->size = bytes_from(region, region->start);
+  if (!olm_map_prepare(region->start, region->size)) {
+    olm_regions_retire(&backing->regions, region);
+    return OLM_NO_HOST_MEMORY;
+  }
+  *out = region;
+  return 0;
+}
+
+size_t olm_backing_longest_ready(const olm_range_t *range) {
+  return range->region->mappings ? olm_mappings_longest_ready(range) : range->size;
+}
+
+size_t olm_backing_movable_bytes(const olm_backing_t *backing) {
+  return olm_chunks_idle_bytes(&backing->chunks);
+}
+
 ol_plugin_status_t olm_backing_commit(olm_backing_t *backing, const olm_range_t *range,
                                       const olm_growth_t *growth, olm_mapping_t *stale) {
   return range->region->mappings ? olm_chunks_commit(&backing->chunks, range, growth, stale) : 0;
-}
-
-ol_plugin_status_t olm_backing_trim(olm_backing_t *backing, size_t keep) {
-  ol_plugin_status_t status = olm_chunks_trim(&backing->chunks, keep);
-  return status ? status : olm_regions_release(&backing->regions, false);
 }

@@ -10,6 +10,7 @@ typedef struct olm_backing {
   olm_regions_t regions;
   olm_chunks_t chunks;
   olm_segments_t segments;
+  atomic_bool has_segments; /* it has had some; relaxed */
 } olm_backing_t;
 
 /* `lock` is the arena's. It uses virtual memory if `may_remap` and the device has it. */
@@ -20,6 +21,11 @@ void olm_backing_destroy(olm_backing_t *backing);
 /* Whether idle memory can move to other addresses, and so need never be released to be reused. */
 static inline bool olm_backing_remaps(const olm_backing_t *backing) {
   return backing->chunks.granule_shift != 0;
+}
+
+/* Its share of the account's reserved bytes. Needs `grow`. */
+static inline size_t olm_backing_bytes(const olm_backing_t *backing) {
+  return backing->chunks.bytes + backing->regions.bytes;
 }
 
 /* Memory is committed in multiples of this. */
@@ -33,6 +39,11 @@ static inline size_t olm_backing_segment_unit(const olm_growth_t *growth) {
 
 /* The largest block that it can hold. */
 size_t olm_backing_largest(const olm_backing_t *backing, bool unpooled);
+
+/* For error details, with the arena's lock: the most bytes of a free range that a block could have
+ * at once, and those of the chunks that could move under any. The second needs `grow` too. */
+size_t olm_backing_longest_ready(const olm_range_t *range);
+size_t olm_backing_movable_bytes(const olm_backing_t *backing);
 
 /* These four need the arena's lock. A range that is not free pins the memory under it. */
 
@@ -71,10 +82,15 @@ ol_plugin_status_t olm_backing_extend(olm_backing_t *backing, const olm_growth_t
 /* A region that is one block's alone. */
 ol_plugin_status_t olm_backing_allocate(olm_backing_t *backing, size_t size, size_t alignment,
                                         olm_region_t **out);
+/* The same, but the block starts it unless no size makes the driver meet the alignment. */
+ol_plugin_status_t olm_backing_allocate_whole(olm_backing_t *backing, size_t size, size_t alignment,
+                                              olm_region_t **out);
 /* Puts memory under all of a claimed range. If it fails, the range pins nothing. */
 ol_plugin_status_t olm_backing_commit(olm_backing_t *backing, const olm_range_t *range,
                                       const olm_growth_t *growth, olm_mapping_t *stale);
-/* Releases unpinned memory down to `keep` bytes, and retired regions if that need not wait. */
-ol_plugin_status_t olm_backing_trim(olm_backing_t *backing, size_t keep);
+/* Releases unpinned chunks, until the account has no more than `keep` bytes. */
+static inline ol_plugin_status_t olm_backing_trim(olm_backing_t *backing, size_t keep) {
+  return olm_chunks_trim(&backing->chunks, keep);
+}
 
 #endif

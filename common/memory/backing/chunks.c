@@ -6,6 +6,9 @@
 /* Addresses are cheap, and holes and wide alignments need many more than there is memory. */
 #define WANTED_ADDRESSES ((size_t)1 << 40)
 #define ADDRESSES_FOR_EACH_BYTE 4
+/* But thousands of pools may be made, so theirs start small and grow fast. */
+#define FIRST_ADDRESSES (256 * OLM_MIB)
+#define ADDRESS_GROWTH 4
 
 /* Every allocation looks at the aliases of its chunks, so their number is bounded. */
 #define MAX_ALIASES 8
@@ -14,13 +17,16 @@ static size_t largest_chunk(const olm_chunks_t *chunks) {
   return olm_max(OLM_LARGEST_CHUNK, (size_t)1 << chunks->granule_shift);
 }
 
-ol_plugin_status_t olm_chunks_reserve_addresses(const olm_chunks_t *chunks, olm_regions_t *regions,
+ol_plugin_status_t olm_chunks_reserve_addresses(olm_chunks_t *chunks, olm_regions_t *regions,
                                                 const olm_growth_t *growth, olm_region_t **out) {
   size_t unit = largest_chunk(chunks);
   size_t least = olm_align_up(growth->size + growth->alignment, unit) + 2 * unit;
   size_t whole = olm_align_up(chunks->account->capacity, unit) + 2 * unit;
   size_t size =
       growth->small ? 2 * whole : olm_max(ADDRESSES_FOR_EACH_BYTE * whole, WANTED_ADDRESSES);
+  if (!chunks->is_main)
+    size = olm_min(
+        size, olm_max(ADDRESS_GROWTH * olm_max(least, chunks->last_reservation), FIRST_ADDRESSES));
   olm_region_t *region = NULL;
   ol_plugin_status_t status;
   while ((status = olm_regions_acquire(regions, olm_max(size, least), 0, chunks->granule_shift,
@@ -29,6 +35,7 @@ ol_plugin_status_t olm_chunks_reserve_addresses(const olm_chunks_t *chunks, olm_
     size = olm_align_up(size / 2, unit);
   if (status)
     return status;
+  chunks->last_reservation = region->extent.size;
   region->start = olm_align_up((uintptr_t)region->extent.base, unit);
   region->size = region->extent.size - unit;
   region->mappings = olm_table_map(olm_region_table_size(region));
@@ -99,6 +106,7 @@ static ol_plugin_status_t release(olm_chunks_t *chunks, olm_chunk_t **link) {
   if (!status || status == OL_PLUGIN_DEVICE_LOST) {
     status = 0;
     olm_account_credit(chunks->account, chunk->size);
+    chunks->bytes -= chunk->size;
     *link = chunk->next;
     olm_free(chunk);
   }
@@ -116,6 +124,7 @@ static ol_plugin_status_t create(olm_chunks_t *chunks, size_t size, olm_chunk_t 
     return status;
   }
   olm_account_charge(chunks->account, size);
+  chunks->bytes += size;
   chunk->size = size;
   chunk->next = chunks->first;
   chunks->first = chunk;
@@ -201,7 +210,7 @@ static void measure(const olm_chunks_t *chunks, hole_t *hole) {
   /* A chunk that the range covers wholly wastes nothing now. Under a limit it might later. */
   for (hole->wanted = hole->room; hole->wanted > hole->growth->step; hole->wanted /= 2) {
     uintptr_t start = hole->at & ~(hole->wanted - 1);
-    if (OLM_LOAD_RELAXED(chunks->account->limit) == SIZE_MAX && start >= olm_range_base(range) &&
+    if (!olm_account_is_limited(chunks->account) && start >= olm_range_base(range) &&
         start + hole->wanted <= olm_range_end(range))
       break;
   }
@@ -303,6 +312,13 @@ ol_plugin_status_t olm_chunks_trim(olm_chunks_t *chunks, size_t keep) {
     status = release(chunks, link);
   olm_unlock(chunks->mappings_lock);
   return status;
+}
+
+size_t olm_chunks_idle_bytes(const olm_chunks_t *chunks) {
+  size_t bytes = 0;
+  for (const olm_chunk_t *chunk = chunks->first; chunk; chunk = chunk->next)
+    bytes += survey(chunk, NULL).idle ? chunk->size : 0;
+  return bytes;
 }
 
 void olm_chunks_destroy(olm_chunks_t *chunks) {

@@ -11,8 +11,11 @@ typedef struct olm_chunks {
   olm_account_t *account;
   olm_lock_t *mappings_lock; /* the arena's, so that an allocation takes one lock and not two */
   unsigned granule_shift;    /* 0 without virtual memory */
+  bool is_main;              /* of a default pool's first arena */
 
-  olm_chunk_t *first; /* under `grow` */
+  size_t bytes;            /* under `grow` */
+  olm_chunk_t *first;      /* under `grow` */
+  size_t last_reservation; /* its size; likewise */
 } olm_chunks_t;
 
 /* What a heap wants of its backing, and the sizing policy's answers for it. */
@@ -25,12 +28,13 @@ typedef struct olm_growth {
   size_t budget;        /* how much may be reserved before idle memory is reused */
 } olm_growth_t;
 
-ol_plugin_status_t olm_chunks_reserve_addresses(const olm_chunks_t *chunks, olm_regions_t *regions,
+ol_plugin_status_t olm_chunks_reserve_addresses(olm_chunks_t *chunks, olm_regions_t *regions,
                                                 const olm_growth_t *growth, olm_region_t **out);
 ol_plugin_status_t olm_chunks_commit(olm_chunks_t *chunks, const olm_range_t *range,
                                      const olm_growth_t *growth, olm_mapping_t *stale);
 /* Releases idle chunks until no more than `keep` bytes are reserved. */
 ol_plugin_status_t olm_chunks_trim(olm_chunks_t *chunks, size_t keep);
+size_t olm_chunks_idle_bytes(const olm_chunks_t *chunks); /* needs the mappings' lock too */
 void olm_chunks_destroy(olm_chunks_t *chunks);
 
 #endif

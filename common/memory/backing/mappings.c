@@ -79,6 +79,23 @@ uintptr_t olm_mappings_claim(const olm_region_t *region, uintptr_t start, uintpt
   return 0;
 }
 
+size_t olm_mappings_longest_ready(const olm_range_t *range) {
+  size_t longest = 0;
+  uintptr_t start = olm_range_base(range);
+  for (uintptr_t at = start; at < olm_range_end(range);) {
+    const olm_mapping_t *mapping = *olm_mapping_at(range->region, at);
+    /* The top's addresses run on for terabytes. */
+    if (!mapping && range->top)
+      break;
+    at = mapping ? mapping->end : olm_align_up(at + 1, (size_t)1 << range->region->granule_shift);
+    if (mapping && is_usable(mapping, NULL))
+      longest = olm_max(longest, olm_min(at, olm_range_end(range)) - start);
+    else
+      start = at;
+  }
+  return longest;
+}
+
 void olm_mapping_join_ring(olm_mapping_t *mapping) {
   olm_chunk_t *chunk = mapping->chunk;
   if (!chunk->alias)

@@ -35,13 +35,15 @@ static inline uintptr_t olm_mapping_start(const olm_mapping_t *mapping) {
   return mapping->end - mapping->chunk->size;
 }
 
-/* backing.h describes these four. */
+/* backing.h describes these five. */
 uintptr_t olm_mappings_pin(const olm_region_t *region, uintptr_t start, uintptr_t end,
                            olm_timeline_t *user);
 void olm_mappings_unpin(const olm_range_t *range, uint64_t now);
 bool olm_mappings_add_fence(const olm_range_t *range, olm_fence_t fence);
 uintptr_t olm_mappings_claim(const olm_region_t *region, uintptr_t start, uintptr_t end,
                              olm_timeline_t *user, olm_mapping_t **stale);
+
+size_t olm_mappings_longest_ready(const olm_range_t *range);
 
 /* Joining the ring claims the chunk; entering the table lets ranges find the mapping. */
 void olm_mapping_join_ring(olm_mapping_t *mapping);

@@ -1,6 +1,7 @@
 #include "memory/backing/regions.h"
 
 #include "base/system.h"
+#include "threads/pool.h"
 #include "timeline/fence.h"
 
 enum { CLASH_RETRIES = 50 };
@@ -50,6 +51,7 @@ static ol_plugin_status_t acquire_once(olm_regions_t *regions, size_t size, size
   olm_account_charge(account, memory_of(region));
   olm_lock(&regions->lock);
   LIST_INSERT_HEAD(&regions->in_use, region, link);
+  regions->bytes += memory_of(region);
   olm_unlock(&regions->lock);
   if (!enter_index(region)) {
     /* It is held for now, so that the driver must come up with other addresses. */
@@ -71,38 +73,29 @@ ol_plugin_status_t olm_regions_acquire(olm_regions_t *regions, size_t size, size
   return status;
 }
 
-/* Needs the lock. */
-static void push_retired(olm_regions_t *regions, olm_region_t *region) {
-  LIST_INSERT_HEAD(&regions->retired, region, link);
-  regions->retired_bytes += memory_of(region);
-}
-
 void olm_regions_retire(olm_regions_t *regions, olm_region_t *region) {
   OLM_STORE_RELEASE(region->only_range, NULL);
   olm_lock(&regions->lock);
   LIST_REMOVE(region, link);
-  push_retired(regions, region);
+  LIST_INSERT_HEAD(&regions->retired, region, link);
+  regions->retired_bytes += memory_of(region);
   olm_unlock(&regions->lock);
 }
 
-static olm_region_t *take_retired(olm_regions_t *regions) {
+static olm_region_t *take_retired(olm_regions_t *regions, bool segments_too) {
   olm_lock(&regions->lock);
   olm_region_t *region = LIST_FIRST(&regions->retired);
+  while (region && !segments_too && !region->granule_shift)
+    region = LIST_NEXT(region, link);
   if (region) {
     LIST_REMOVE(region, link);
-    regions->retired_bytes -= memory_of(region);
+    LIST_INSERT_HEAD(&regions->leaving, region, link);
   }
   olm_unlock(&regions->lock);
   return region;
 }
 
-bool olm_regions_release_would_wait(olm_regions_t *regions) {
-  olm_account_t *account = regions->account;
-  return account->device->info.Flags & OL_PLUGIN_DEVICE_RELEASE_WAITS &&
-         !olm_queue_set_poll_idle(account->queues, &account->calls);
-}
-
-static ol_plugin_status_t release(olm_account_t *account, olm_region_t *region) {
+static ol_plugin_status_t give_to_driver(olm_account_t *account, olm_region_t *region) {
   /* First, as the driver may give these addresses to another thread at once. */
   leave_index(region);
   olm_interval_t extent = region->extent;
@@ -110,45 +103,140 @@ static ol_plugin_status_t release(olm_account_t *account, olm_region_t *region) 
       region->granule_shift
           ? OLM_DRIVER_CALL(account, FreeAddresses, extent.base, extent.size)
           : OLM_DRIVER_CALL(account, Release, account->type, extent.base, extent.size);
-  if (status && status != OL_PLUGIN_DEVICE_LOST)
-    return status;
-  olm_account_credit(account, memory_of(region));
-  return 0;
+  return status == OL_PLUGIN_DEVICE_LOST ? 0 : status;
 }
 
-static void free_region(olm_region_t *region) {
+/* Ends a release: the region is forgotten if it is `gone`, and else retired again. */
+static void end_leaving(olm_regions_t *regions, olm_region_t *region, bool gone) {
+  olm_lock(&regions->lock);
+  LIST_REMOVE(region, link);
+  if (gone) {
+    olm_account_credit(regions->account, memory_of(region));
+    regions->bytes -= memory_of(region);
+    regions->retired_bytes -= memory_of(region);
+    regions->releases++;
+  } else {
+    LIST_INSERT_HEAD(&regions->retired, region, link);
+  }
+  olm_unlock(&regions->lock);
+  if (!gone)
+    return;
   if (region->mappings)
     olm_table_unmap(region->mappings, olm_region_table_size(region));
   olm_free(region);
 }
 
-ol_plugin_status_t olm_regions_release(olm_regions_t *regions, bool may_wait) {
-  for (olm_region_t *region; (region = take_retired(regions));) {
-    bool put_off = !may_wait && olm_regions_release_would_wait(regions);
-    ol_plugin_status_t status = put_off ? 0 : release(regions->account, region);
-    if (put_off || status) {
-      olm_lock(&regions->lock);
-      push_retired(regions, region);
-      olm_unlock(&regions->lock);
-      return status;
-    }
-    free_region(region);
+static ol_plugin_status_t release_retired(olm_regions_t *regions, bool segments_too) {
+  ol_plugin_status_t status = 0;
+  for (olm_region_t *region; !status && (region = take_retired(regions, segments_too));) {
+    status = give_to_driver(regions->account, region);
+    end_leaving(regions, region, !status);
   }
-  return 0;
+  return status;
+}
+
+/* A driver that waits may keep other threads' calls waiting too, so a queue that is known to be
+ * stalled must move first. False if the releaser is dismissed meanwhile. */
+static bool await_work_in_flight(olm_regions_t *regions) {
+  olm_account_t *account = regions->account;
+  olm_fence_set_t fences = {0};
+  olm_queue_set_fences(olm_queue_set_of(account->device), &fences);
+  unsigned round = 0;
+  for (uint32_t i = 0; !regions->releaser_dismissed;) {
+    if (olm_captures_under_way(account->device) ||
+        (i < fences.count && olm_fence_progress(olm_fence_set_at(&fences, i), OLM_TOUCH_ROUTINE,
+                                                NULL) == OLM_PROGRESS_PENDING))
+      olm_poll_pause(&round);
+    else if (i++ == fences.count)
+      break;
+  }
+  olm_fence_set_clear(&fences);
+  return !regions->releaser_dismissed;
+}
+
+static void run_releaser(olm_thread_t *thread, void *argument) {
+  olm_regions_t *regions = argument;
+  for (bool again = true; again;) {
+    bool released = await_work_in_flight(regions) && !release_retired(regions, true);
+    olm_lock(&regions->lock);
+    regions->has_releaser = again = released && !LIST_EMPTY(&regions->retired);
+    olm_unlock(&regions->lock);
+  }
+  olm_thread_release(thread);
+}
+
+/* Without a thread the regions stay retired, for the next call to try. */
+static void start_releaser(olm_regions_t *regions) {
+  olm_lock(&regions->lock);
+  bool starts = !LIST_EMPTY(&regions->retired) && !atomic_exchange(&regions->has_releaser, true);
+  olm_unlock(&regions->lock);
+  olm_thread_t *thread;
+  if (starts && olm_thread_acquire(&thread))
+    regions->has_releaser = false;
+  else if (starts)
+    olm_thread_run(thread, run_releaser, regions);
+}
+
+static bool release_would_wait(olm_account_t *account) {
+  return account->device->info.Flags & OL_PLUGIN_DEVICE_RELEASE_WAITS &&
+         (OLM_LOAD_RELAXED(account->queues->has_borrowed) ||
+          !olm_queue_set_poll_idle(account->queues, &account->calls));
+}
+
+static bool is_leaving(olm_regions_t *regions) {
+  olm_lock(&regions->lock);
+  bool leaving = !LIST_EMPTY(&regions->leaving);
+  olm_unlock(&regions->lock);
+  return leaving;
+}
+
+ol_plugin_status_t olm_regions_release(olm_regions_t *regions, bool may_wait) {
+  bool put_off = !may_wait && (!regions->retired_bytes || release_would_wait(regions->account));
+  ol_plugin_status_t status = release_retired(regions, !put_off);
+  if (put_off && regions->retired_bytes)
+    start_releaser(regions);
+  for (unsigned round = 0; may_wait && is_leaving(regions);)
+    olm_poll_pause(&round);
+  return status;
+}
+
+void olm_regions_dismiss_releaser(olm_regions_t *regions) {
+  regions->releaser_dismissed = true;
+  for (unsigned round = 0; regions->has_releaser;)
+    olm_poll_pause(&round);
+  /* It clears the flag under the lock, which must not be freed under it. */
+  olm_lock(&regions->lock);
+  regions->releaser_dismissed = false;
+  olm_unlock(&regions->lock);
+}
+
+bool olm_regions_are_gone(olm_regions_t *regions) {
+  olm_lock(&regions->lock);
+  bool gone = LIST_EMPTY(&regions->in_use) && LIST_EMPTY(&regions->retired) &&
+              LIST_EMPTY(&regions->leaving);
+  olm_unlock(&regions->lock);
+  return gone;
 }
 
 void olm_regions_destroy(olm_regions_t *regions) {
   while (!LIST_EMPTY(&regions->in_use))
     olm_regions_retire(regions, LIST_FIRST(&regions->in_use));
-  for (olm_region_t *region; (region = take_retired(regions));) {
-    OLM_LAST_TRY(release(regions->account, region));
-    free_region(region);
+  for (olm_region_t *region; (region = take_retired(regions, true));) {
+    OLM_LAST_TRY(give_to_driver(regions->account, region));
+    end_leaving(regions, region, true);
   }
 }
 
 void olm_region_set_only_range(olm_region_t *region, olm_range_t *range) {
   OLM_STORE_RELAXED(any_only_range, true);
   OLM_STORE_RELEASE(region->only_range, range);
+}
+
+olm_region_t *olm_regions_find(uintptr_t address) {
+  olm_lock(&index_lock);
+  olm_interval_t *found = olm_interval_find(&all_regions, (void *)address, 1);
+  olm_unlock(&index_lock);
+  return OLM_CONTAINER_OF(found, olm_region_t, extent);
 }
 
 olm_range_t *olm_regions_find_only_range(uintptr_t address) {

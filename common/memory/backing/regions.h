@@ -26,7 +26,13 @@ typedef struct olm_regions {
   olm_lock_t lock;        /* guards the rest */
   LIST_HEAD(, olm_region) in_use;
   LIST_HEAD(, olm_region) retired; /* to be released when that is possible */
-  _Atomic size_t retired_bytes;    /* of memory; also read without the lock, relaxed */
+  LIST_HEAD(, olm_region) leaving; /* being released now */
+  /* These are also read without the lock; sequentially consistent. */
+  _Atomic size_t bytes;         /* of memory */
+  _Atomic size_t retired_bytes; /* of that, in the last two lists */
+  _Atomic uint64_t releases;    /* how many there have been */
+  atomic_bool has_releaser;     /* a thread is waiting to release them */
+  atomic_bool releaser_dismissed;
 } olm_regions_t;
 
 static inline size_t olm_region_table_size(const olm_region_t *region) {
@@ -37,13 +43,17 @@ static inline size_t olm_region_table_size(const olm_region_t *region) {
 ol_plugin_status_t olm_regions_acquire(olm_regions_t *regions, size_t size, size_t alignment,
                                        unsigned granule_shift, olm_region_t **region);
 void olm_regions_retire(olm_regions_t *regions, olm_region_t *region);
-/* Whether releasing would keep the caller waiting for the device. */
-bool olm_regions_release_would_wait(olm_regions_t *regions);
-/* Releases the retired ones, if that need not wait or `may_wait`. Those that fail stay retired. */
+/* Releases the retired ones. Where that would wait for the device, another thread does it, unless
+ * `may_wait`. Those that fail stay retired. */
 ol_plugin_status_t olm_regions_release(olm_regions_t *regions, bool may_wait);
+/* Waits until that thread has given up or is done. */
+void olm_regions_dismiss_releaser(olm_regions_t *regions);
+bool olm_regions_are_gone(olm_regions_t *regions);
 void olm_regions_destroy(olm_regions_t *regions);
 
 void olm_region_set_only_range(olm_region_t *region, olm_range_t *range);
+/* The one that holds an address of a live block. */
+olm_region_t *olm_regions_find(uintptr_t address);
 /* That of the region which holds the address, or null. */
 olm_range_t *olm_regions_find_only_range(uintptr_t address);
 

@@ -39,3 +39,19 @@ ol_plugin_status_t olm_segments_allocate(olm_segments_t *segments, size_t size, 
   }
   return allocate(segments, size, unit, alignment, alignment, out);
 }
+
+ol_plugin_status_t olm_segments_allocate_whole(olm_segments_t *segments, size_t size,
+                                               size_t alignment, olm_region_t **out) {
+  const size_t units[] = {1, OLM_SEGMENT_UNIT};
+  for (size_t i = 0; i < sizeof units / sizeof *units && alignment <= OLM_SEGMENT_UNIT; i++) {
+    olm_region_t *region = NULL;
+    ol_plugin_status_t status = allocate(segments, size, units[i], 0, alignment, &region);
+    if (status || (uintptr_t)region->extent.base % alignment == 0) {
+      *out = region;
+      return status;
+    }
+    olm_regions_retire(segments->regions, region);
+    olm_regions_release(segments->regions, false);
+  }
+  return allocate(segments, size, 1, alignment, alignment, out);
+}

@@ -19,4 +19,9 @@ size_t olm_segments_largest(const olm_account_t *account);
 ol_plugin_status_t olm_segments_allocate(olm_segments_t *segments, size_t size, size_t unit,
                                          size_t alignment, olm_region_t **out);
 
+/* One that starts at the alignment, if the driver gives such a one at this size or at a whole
+ * number of units. Otherwise as above. */
+ol_plugin_status_t olm_segments_allocate_whole(olm_segments_t *segments, size_t size,
+                                               size_t alignment, olm_region_t **out);
+
 #endif

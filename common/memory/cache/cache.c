@@ -6,6 +6,9 @@
 
 /* A magazine starts with room for about this many bytes, within the two counts. */
 enum { MAGAZINE_BYTES = 128 << 10, FEWEST_SLOTS = 8, MOST_SLOTS = 64 };
+/* A cache moves to another arena once it has found its own locked one time in eight, for a while.
+ */
+enum { CONTENTION_STEP = 8, CONTENTION_TO_MOVE = 512 };
 
 static size_t magazine_size(unsigned size_class) {
   return olm_min(olm_max(MAGAZINE_BYTES / olm_class_size(size_class), FEWEST_SLOTS), MOST_SLOTS);
@@ -15,28 +18,40 @@ static size_t count_of(const olm_magazine_t *magazine) {
   return (size_t)(magazine->top - magazine->bottom);
 }
 
-olm_cache_t *olm_cache_create(olm_caches_t *shared, unsigned shard, olm_timeline_t *timeline) {
-  olm_cache_t *cache = olm_calloc_lines(sizeof *cache + (timeline ? sizeof(olm_free_list_t) : 0));
-  if (!cache)
-    return NULL;
+/* A queue's list in the arena, made if need be. Null means no host memory. */
+static olm_free_list_t *list_in(olm_cache_t *cache, olm_arena_t *arena) {
+  olm_free_list_t *list = OLM_LOAD_RELAXED(cache->lists[arena->index]);
+  if (list || !(list = olm_calloc_lines(sizeof *list)))
+    return list;
+  list->timeline = cache->timeline;
+  list->arena = arena;
+  OLM_STORE_RELEASE(cache->lists[arena->index], list);
+  return list;
+}
+
+static bool move_to(olm_cache_t *cache, olm_arena_t *arena) {
+  olm_free_list_t *list = cache->timeline ? list_in(cache, arena) : NULL;
+  if (cache->timeline && !list)
+    return false;
+  cache->pending = list;
+  OLM_STORE_RELEASE(cache->arena, arena);
+  return true;
+}
+
+bool olm_cache_init(olm_cache_t *cache, olm_caches_t *shared, unsigned shard,
+                    olm_timeline_t *timeline) {
   cache->lock.rank = OLM_RANK_CACHE;
   cache->shared = shared;
-  cache->arena = shared->slabs->arena;
+  cache->timeline = timeline;
   cache->shard = shard;
-  if (timeline) {
-    cache->pending = (olm_free_list_t *)(cache + 1);
-    cache->pending->timeline = timeline;
-  }
-  return cache;
+  return move_to(cache, &shared->arenas->first);
 }
 
 void olm_cache_destroy(olm_cache_t *cache) {
-  if (!cache)
-    return;
   for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++)
     olm_free(cache->magazines[size_class].bottom);
-  olm_batch_destroy(OLM_LOAD_RELAXED(cache->batch));
-  olm_free(cache);
+  for (unsigned index = 0; index < OLM_MAX_ARENAS; index++)
+    olm_free(OLM_LOAD_RELAXED(cache->lists[index]));
 }
 
 static bool enlarge(olm_magazine_t *magazine, unsigned size_class) {
@@ -71,7 +86,7 @@ bool olm_cache_refill(olm_cache_t *cache, unsigned size_class) {
 
 bool olm_cache_make_room(olm_cache_t *cache, unsigned size_class) {
   olm_magazine_t *magazine = &cache->magazines[size_class];
-  if (!magazine->bottom || cache->pending)
+  if (!magazine->bottom || cache->timeline)
     return enlarge(magazine, size_class);
   /* The older half goes, or it would pin its slabs for ever. */
   free_oldest(magazine, count_of(magazine) / 2);
@@ -79,8 +94,7 @@ bool olm_cache_make_room(olm_cache_t *cache, unsigned size_class) {
 }
 
 void olm_cache_flush_slots(olm_cache_t *cache, size_t spared_bytes) {
-  uint64_t completed =
-      cache->pending ? OLM_LOAD_ACQUIRE(cache->pending->timeline->completed) : UINT64_MAX;
+  uint64_t completed = cache->timeline ? OLM_LOAD_ACQUIRE(cache->timeline->completed) : UINT64_MAX;
   for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++) {
     olm_magazine_t *magazine = &cache->magazines[size_class];
     if (count_of(magazine) * olm_class_size(size_class) <= spared_bytes)
@@ -92,6 +106,16 @@ void olm_cache_flush_slots(olm_cache_t *cache, size_t spared_bytes) {
     if (passed > 0)
       free_oldest(magazine, passed);
   }
+}
+
+size_t olm_cache_bytes(const olm_cache_t *cache) {
+  size_t bytes = 0;
+  for (const olm_range_t *range = OLM_LOAD_RELAXED(cache->last_freed); range; range = range->next)
+    bytes += range->size;
+  for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++)
+    if (count_of(&cache->magazines[size_class]) > 0)
+      bytes += count_of(&cache->magazines[size_class]) * olm_class_size(size_class);
+  return bytes;
 }
 
 uint64_t olm_cache_last_epoch(const olm_cache_t *cache) {
@@ -109,7 +133,7 @@ uint64_t olm_cache_last_epoch(const olm_cache_t *cache) {
 /* Merging ties a finished free to later work, and under a limit others may be left waiting for it.
  * So there a queue's frees merge only when it allocates again, which needs them merged. */
 static bool defers_merging(const olm_cache_t *cache) {
-  return cache->pending && OLM_LOAD_RELAXED(cache->arena->account->limit) != SIZE_MAX;
+  return cache->pending && olm_account_is_limited(cache->pending->arena->account);
 }
 
 /* Needs the arena's lock too. */
@@ -125,52 +149,64 @@ static inline bool free_last_freed(olm_cache_t *cache, bool eagerly) {
   return true;
 }
 
+/* Every arena keeps some memory idle, which a pool under a limit cannot afford. */
+static OLM_NOINLINE void avoid_contention(olm_cache_t *cache, olm_arena_t *arena) {
+  cache->contention = 0;
+  if (arena->whole || olm_account_is_limited(arena->account) || olm_cache_has_ranges(cache))
+    return;
+  olm_arena_t *other = olm_arenas_pick(cache->shared->arenas);
+  if (other)
+    move_to(cache, other);
+}
+
 OLM_NOINLINE olm_range_t *olm_cache_take_from_arena(olm_cache_t *cache,
                                                     const olm_range_request_t *request) {
+  olm_arena_t *arena = request->arena;
   olm_deferred_collect(cache->shared->deferred);
-  olm_lock(&request->arena->lock);
+  if (OLM_UNLIKELY(OLM_LOAD_RELAXED(arena->lock.held)))
+    cache->contention += CONTENTION_STEP;
+  olm_lock(&arena->lock);
   free_last_freed(cache, true);
   olm_range_t *range = olm_fit_ready(request);
   cache->last_taken = range;
-  olm_unlock(&request->arena->lock);
+  olm_unlock(&arena->lock);
+  if (OLM_UNLIKELY(cache->contention > 0) && --cache->contention > CONTENTION_TO_MOVE)
+    avoid_contention(cache, arena);
   return range;
 }
 
-OLM_NOINLINE bool olm_cache_displace_range(olm_cache_t *cache) {
-  if (defers_merging(cache))
-    return true;
-  olm_lock(&cache->arena->lock);
-  bool freed = free_last_freed(cache, true);
-  olm_unlock(&cache->arena->lock);
+static bool flush_last_freed(olm_cache_t *cache, bool eagerly) {
+  olm_arena_t *arena = OLM_LOAD_RELAXED(cache->arena);
+  olm_lock(&arena->lock);
+  bool freed = free_last_freed(cache, eagerly);
+  olm_unlock(&arena->lock);
   return freed;
 }
 
-static void replace_batch(olm_cache_t *cache, olm_batch_t *fresh) {
-  if (OLM_LOAD_RELAXED(cache->batch))
-    olm_deferred_add_batch(cache->shared->deferred, OLM_LOAD_RELAXED(cache->batch));
-  OLM_STORE_RELAXED(cache->batch, fresh);
+OLM_NOINLINE bool olm_cache_displace_range(olm_cache_t *cache) {
+  return defers_merging(cache) || flush_last_freed(cache, true);
 }
 
 void olm_cache_flush_ranges(olm_cache_t *cache, bool for_owner) {
-  replace_batch(cache, NULL);
-  olm_lock(&cache->arena->lock);
-  free_last_freed(cache, for_owner || !defers_merging(cache));
-  olm_unlock(&cache->arena->lock);
+  if (olm_cache_has_ranges(cache))
+    flush_last_freed(cache, for_owner || !defers_merging(cache));
 }
 
-bool olm_cache_defer_slot(olm_cache_t *cache, const olm_queue_set_t *queues, olm_slot_t slot) {
-  olm_batch_t *batch = OLM_LOAD_RELAXED(cache->batch);
-  /* While the version stands no queue has a new epoch, so the batch's fences are still right. */
-  uint64_t version = OLM_LOAD_ACQUIRE(queues->version);
-  if (!batch || batch->slot_count == OLM_BATCH_SLOTS || cache->batch_version != version) {
-    batch = olm_calloc(1, sizeof *batch);
-    if (!batch || !olm_queue_set_fences(queues, &batch->fences)) {
-      olm_batch_destroy(batch);
-      return false;
-    }
-    replace_batch(cache, batch);
-    cache->batch_version = version;
+OLM_NOINLINE bool olm_cache_free_to_arena(olm_cache_t *cache, olm_range_t *range, uint64_t epoch,
+                                          bool eagerly) {
+  if (!cache->timeline) {
+    olm_range_lock_and_free(range);
+    return true;
   }
-  batch->slots[batch->slot_count++] = slot;
-  return true;
+  olm_free_list_t *list = list_in(cache, range->arena);
+  if (!list)
+    return false;
+  uint64_t born = range->epoch;
+  range->epoch = epoch;
+  olm_lock(&list->arena->lock);
+  bool freed = olm_range_free_pending(range, list, eagerly);
+  olm_unlock(&list->arena->lock);
+  if (!freed)
+    range->epoch = born;
+  return freed;
 }

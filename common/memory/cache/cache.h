@@ -6,36 +6,21 @@
 #define OLM_MEMORY_CACHE_CACHE_H
 
 #include "memory/cache/deferred.h"
+#include "memory/cache/live.h"
+#include "memory/heap/arenas.h"
 #include "memory/heap/fit.h"
-
-/* Changes in what is live. A block may be counted in by one of these and out by another, so only
- * the sum over a pool means anything. Relaxed. Pass negated amounts to subtract. */
-typedef struct olm_counters {
-  _Atomic uint64_t bytes;
-  _Atomic uint64_t blocks;
-} olm_counters_t;
-
-/* For counters that have one writer at a time. */
-static inline void olm_counters_add(olm_counters_t *counters, uint64_t bytes, uint64_t blocks) {
-  OLM_STORE_RELAXED(counters->bytes, OLM_LOAD_RELAXED(counters->bytes) + bytes);
-  OLM_STORE_RELAXED(counters->blocks, OLM_LOAD_RELAXED(counters->blocks) + blocks);
-}
-
-static inline void olm_counters_add_shared(olm_counters_t *counters, uint64_t bytes,
-                                           uint64_t blocks) {
-  olm_count(&counters->bytes, bytes);
-  olm_count(&counters->blocks, blocks);
-}
 
 /* What the caches of one pool share. */
 typedef struct olm_caches {
   /* Constant. */
   uint32_t index; /* the pool's, in each thread's table */
   olm_slabs_t *slabs;
+  olm_arenas_t *arenas;
   olm_deferred_t *deferred;
 
-  _Atomic(struct olm_queue_table *) by_queue;       /* null until a queue needs one; release */
-  _Alignas(OLM_CACHE_LINE) olm_counters_t counters; /* for paths that have no cache; shared */
+  _Atomic(struct olm_queue_table *) by_queue; /* null until a queue needs one; release */
+  atomic_bool diverted;                       /* see olm_thread_caches_divert; relaxed */
+  _Alignas(OLM_CACHE_LINE) olm_live_t live;
 } olm_caches_t;
 
 /* A stack of free slots. A thread's is bounded, and a queue's grows. */
@@ -45,34 +30,41 @@ typedef struct olm_magazine {
   olm_slot_t *end;
 } olm_magazine_t;
 
-/* Under `lock`, but that a thread has a cheaper way into its own: see thread_caches.h. */
+/* Under `lock`, but that one thread has a cheaper way in: see thread_caches.h and queue_caches.h.
+ */
 typedef struct olm_cache {
-  atomic_bool inside;  /* written by the owner; release */
-  atomic_bool claimed; /* written under the lock; release */
+  /* Constant. */
+  olm_caches_t *shared;
+  olm_timeline_t *timeline; /* null for a thread's */
+  unsigned shard;
+
   olm_lock_t lock;
-  olm_counters_t counters;
-  /* One range, but a list on a queue under a limit. Also read without the lock, relaxed. */
+  unsigned contention;          /* rises when it finds its arena locked, and falls when not */
+  _Atomic(olm_arena_t *) arena; /* where it takes ranges; also read without the lock, acquire */
+  olm_free_list_t *pending;     /* a queue's list there */
+  /* One range of that arena, but a list on a queue under a limit. Also read without, relaxed. */
   _Atomic(olm_range_t *) last_freed;
   const olm_range_t *last_taken;
 
-  /* Constant. */
-  olm_free_list_t *pending; /* a queue's other free ranges; null for a thread */
-  olm_caches_t *shared;
-  olm_arena_t *arena;
-  unsigned shard;
-
-  /* A thread's frees while queues were busy. The first is also read without the lock, relaxed. */
-  _Atomic(olm_batch_t *) batch;
-  uint64_t batch_version;  /* of the queue set, when the batch's fences were taken */
-  size_t unreported_bytes; /* not yet reported to the queues that they wait for */
-
   olm_magazine_t magazines[OLM_CLASS_COUNT];
+  /* A queue's other free ranges, by arena. Each is set once; also read without, acquire. */
+  _Atomic(olm_free_list_t *) lists[OLM_MAX_ARENAS];
 } olm_cache_t;
 
-/* `timeline` is null for a thread's. Null means no host memory. */
-olm_cache_t *olm_cache_create(olm_caches_t *shared, unsigned shard, olm_timeline_t *timeline);
+/* The cache is all zeroes. False means no host memory, which only a queue's needs. */
+bool olm_cache_init(olm_cache_t *cache, olm_caches_t *shared, unsigned shard,
+                    olm_timeline_t *timeline);
 /* Frees its records, not the memory in it. */
 void olm_cache_destroy(olm_cache_t *cache);
+
+/* A queue's list in the arena, or null. It needs no lock. */
+static inline olm_free_list_t *olm_cache_list(const olm_cache_t *cache, const olm_arena_t *arena) {
+  return OLM_LOAD_ACQUIRE(cache->lists[arena->index]);
+}
+
+static inline bool olm_cache_has_ranges(const olm_cache_t *cache) {
+  return OLM_LOAD_RELAXED(cache->last_freed) != NULL;
+}
 
 /* The rest need the cache. Those that put fail for want of host memory, and change nothing. */
 
@@ -81,6 +73,8 @@ bool olm_cache_refill(olm_cache_t *cache, unsigned size_class);
 bool olm_cache_make_room(olm_cache_t *cache, unsigned size_class);
 olm_range_t *olm_cache_take_from_arena(olm_cache_t *cache, const olm_range_request_t *request);
 bool olm_cache_displace_range(olm_cache_t *cache);
+/* Frees a range past the cache. `eagerly` is that of olm_range_free_pending. */
+bool olm_cache_free_to_arena(olm_cache_t *cache, olm_range_t *range, uint64_t epoch, bool eagerly);
 
 /* Gives the slot's address, live; or null. */
 static OLM_INLINE void *olm_cache_take_slot(olm_cache_t *cache, unsigned size_class,
@@ -88,7 +82,10 @@ static OLM_INLINE void *olm_cache_take_slot(olm_cache_t *cache, unsigned size_cl
   olm_magazine_t *magazine = &cache->magazines[size_class];
   if (OLM_UNLIKELY(magazine->top == magazine->bottom) && !olm_cache_refill(cache, size_class))
     return NULL;
-  void *address = olm_slot_make_live(magazine->top[-1], requested, queue_id);
+  olm_slot_t slot = magazine->top[-1];
+  if (!cache->timeline)
+    slot.full_state = NULL;
+  void *address = olm_slot_make_live(slot, requested, queue_id);
   if (OLM_LIKELY(address))
     magazine->top--;
   return address;
@@ -117,7 +114,9 @@ static OLM_INLINE olm_range_t *olm_cache_take_range(olm_cache_t *cache,
 }
 
 static OLM_INLINE bool olm_cache_put_range(olm_cache_t *cache, olm_range_t *range, uint64_t epoch) {
-  OLM_ASSERT(range->arena == cache->arena && !range->unpooled);
+  OLM_ASSERT(!range->unpooled);
+  if (OLM_UNLIKELY(range->arena != OLM_LOAD_RELAXED(cache->arena)))
+    return olm_cache_free_to_arena(cache, range, epoch, true);
   if (OLM_LOAD_RELAXED(cache->last_freed) && !olm_cache_displace_range(cache))
     return false;
   range->epoch = epoch;
@@ -126,14 +125,19 @@ static OLM_INLINE bool olm_cache_put_range(olm_cache_t *cache, olm_range_t *rang
   return true;
 }
 
-/* Keeps a slot until the work on the set's queues is done. */
-bool olm_cache_defer_slot(olm_cache_t *cache, const olm_queue_set_t *queues, olm_slot_t slot);
+/* Takes a pooled block that has been claimed. */
+static OLM_INLINE bool olm_cache_put(olm_cache_t *cache, const olm_block_t *block, uint64_t epoch) {
+  return block->slab ? olm_cache_put_slot(cache, block->slab->size_class,
+                                          (olm_slot_t){block->base, block->state, NULL, epoch})
+                     : olm_cache_put_range(cache, block->range, epoch);
+}
 
-/* Gives up the last-freed ranges and the batch. `for_owner`: its queue is about to allocate. */
+/* Gives up the last-freed ranges. `for_owner`: its queue is about to allocate. */
 void olm_cache_flush_ranges(olm_cache_t *cache, bool for_owner);
 /* Gives up the slots whose work is done, from each magazine of more than `spared_bytes`. */
 void olm_cache_flush_slots(olm_cache_t *cache, size_t spared_bytes);
-/* The latest epoch of its slots and last-freed ranges. */
+/* The bytes and the latest epoch of its slots and last-freed ranges. */
+size_t olm_cache_bytes(const olm_cache_t *cache);
 uint64_t olm_cache_last_epoch(const olm_cache_t *cache);
 
 #endif

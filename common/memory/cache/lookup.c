@@ -25,3 +25,36 @@ bool olm_lookup_inside(uintptr_t address, olm_block_t *found) {
   olm_range_t *unpooled = olm_regions_find_only_range(address);
   return unpooled && holds(unpooled, &search);
 }
+
+bool olm_lookup_ranges(olm_arena_t *arena, olm_block_visitor_t visit, void *context) {
+  olm_lock(&arena->lock);
+  olm_descriptor_group_t *group = arena->descriptors;
+  olm_unlock(&arena->lock);
+  olm_block_t found;
+  for (; group; group = group->next)
+    for (olm_range_t *range = group->ranges; range < group->ranges + OLM_RANGES_IN_GROUP; range++)
+      if (olm_range_read(range, &found) && !visit(&found, context))
+        return false;
+  return true;
+}
+
+static bool visit_slab(const olm_slab_t *slab, olm_block_visitor_t visit, void *context) {
+  olm_block_t found;
+  for (size_t index = 0; index < slab->slot_count; index++)
+    if (olm_lookup_start(OLM_LOAD_ACQUIRE(slab->base) + index * slab->slot_size, &found) &&
+        found.slab == slab && !visit(&found, context))
+      return false;
+  return true;
+}
+
+bool olm_lookup_slots(olm_slabs_t *slabs, olm_block_visitor_t visit, void *context) {
+  for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++) {
+    olm_lock(&slabs->classes[size_class].lock);
+    const olm_slab_t *slab = slabs->classes[size_class].all;
+    olm_unlock(&slabs->classes[size_class].lock);
+    for (; slab; slab = slab->next_of_all)
+      if (!visit_slab(slab, visit, context))
+        return false;
+  }
+  return true;
+}

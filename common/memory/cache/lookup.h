@@ -31,12 +31,8 @@ static inline bool olm_range_read(olm_range_t *range, olm_block_t *found) {
   return false;
 }
 
-/* The pooled block that starts at the address. */
-static OLM_INLINE bool olm_lookup_start(uintptr_t address, olm_block_t *found) {
-  uintptr_t entry = olm_map_get(address);
-  if (!(entry & OLM_ENTRY_SLAB))
-    return entry && olm_range_read((olm_range_t *)entry, found) && found->base == address;
-  olm_slab_t *slab = olm_entry_slab(entry);
+/* Likewise, for the slot that starts at the address. */
+static OLM_INLINE bool olm_slot_read(olm_slab_t *slab, uintptr_t address, olm_block_t *found) {
   olm_slot_state_t *state = olm_slab_state_at(slab, address);
   if (!state)
     return false;
@@ -51,6 +47,14 @@ static OLM_INLINE bool olm_lookup_start(uintptr_t address, olm_block_t *found) {
                          .base = address,
                          .requested = olm_slot_requested(seen, slab->slot_size)};
   return seen & OLM_SLOT_LIVE;
+}
+
+/* The pooled block that starts at the address. */
+static OLM_INLINE bool olm_lookup_start(uintptr_t address, olm_block_t *found) {
+  uintptr_t entry = olm_map_get(address);
+  if (entry & OLM_ENTRY_SLAB)
+    return olm_slot_read(olm_entry_slab(entry), address, found);
+  return entry && olm_range_read((olm_range_t *)entry, found) && found->base == address;
 }
 
 /* Ends its life, unless it has changed since it was found. */
@@ -71,10 +75,20 @@ static inline void olm_block_restore(const olm_block_t *block) {
 }
 
 static inline olm_slot_t olm_block_slot(const olm_block_t *block) {
-  return (olm_slot_t){block->base, block->state, 0};
+  return (olm_slot_t){.address = block->base, .state = block->state};
+}
+
+/* What it takes up. It must have been claimed. */
+static inline size_t olm_block_extent(const olm_block_t *block) {
+  return block->slab ? block->slab->slot_size : block->range->size;
 }
 
 /* Any block, by any address below its requested size. */
 bool olm_lookup_inside(uintptr_t address, olm_block_t *found);
+
+/* These visit live blocks with no lock held, until `visit` gives false, and then give that too. */
+typedef bool (*olm_block_visitor_t)(const olm_block_t *block, void *context);
+bool olm_lookup_ranges(olm_arena_t *arena, olm_block_visitor_t visit, void *context);
+bool olm_lookup_slots(olm_slabs_t *slabs, olm_block_visitor_t visit, void *context);
 
 #endif

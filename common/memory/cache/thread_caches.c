@@ -4,21 +4,26 @@
 
 #include <linux/membarrier.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
+/* Under list_lock. */
 typedef struct thread {
-  olm_cache_t *caches[OLM_MAX_POOLS]; /* first, so that olm_thread_caches leads to the rest */
+  olm_thread_cache_t
+      *by_pool[OLM_MAX_POOLS]; /* first, so that olm_thread_caches leads to the rest */
+  olm_thread_cache_t *first;
   unsigned shard;
-  LIST_ENTRY(thread) link; /* under list_lock */
+  LIST_ENTRY(thread) link;
 } thread_t;
 
-static olm_cache_t *no_caches[OLM_MAX_POOLS];
-_Thread_local olm_cache_t **olm_thread_caches = no_caches;
+static olm_thread_cache_t *no_caches[OLM_MAX_POOLS];
+_Thread_local olm_thread_cache_t **olm_thread_caches = no_caches;
 
-static olm_mutex_t list_lock = OLM_MUTEX_INIT(OLM_RANK_CACHE_LISTS);
-static LIST_HEAD(, thread) threads;    /* under list_lock; a thread stays listed across shutdown */
-static unsigned residents[OLM_SHARDS]; /* likewise */
-static atomic_bool abandoned;
+static olm_mutex_t list_lock = OLM_MUTEX_INIT(OLM_RANK_CACHE_LISTS); /* guards the next three */
+static LIST_HEAD(thread_list, thread) running; /* a thread stays listed across shutdown */
+static struct thread_list ended;
+static unsigned residents[OLM_SHARDS];
+static atomic_bool abandoned; /* relaxed */
 
 /* Set once, by olm_thread_caches_start. */
 static pthread_key_t exit_key;
@@ -29,10 +34,50 @@ static bool membarrier(int command) {
   return syscall(SYS_membarrier, command, 0, 0) == 0;
 }
 
-static void flush(olm_cache_t *cache, bool everything) {
-  olm_cache_flush_ranges(cache, true);
+/* If a sandbox has since forbidden the barrier, a sleep outlasts any processor's store buffer. */
+static void run_barrier(void) {
+  struct timespec left = {.tv_nsec = 10000000};
+  if (has_barrier && !membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
+    while (nanosleep(&left, &left) != 0) {
+    }
+}
+
+static void await_outside(const olm_thread_cache_t *other) {
+  for (unsigned round = 0; OLM_LOAD_ACQUIRE(other->inside);)
+    olm_back_off(&round);
+}
+
+void olm_thread_cache_await_exit(const olm_thread_cache_t *other) {
+  run_barrier();
+  await_outside(other);
+}
+
+void olm_thread_cache_close_batch(olm_thread_cache_t *own) {
+  if (OLM_LOAD_RELAXED(own->batch))
+    olm_deferred_add_batch(own->cache.shared->deferred, OLM_LOAD_RELAXED(own->batch));
+  OLM_STORE_RELAXED(own->batch, NULL);
+}
+
+bool olm_thread_cache_open_batch(olm_thread_cache_t *own, const olm_queue_set_t *queues) {
+  uint64_t version = OLM_LOAD_ACQUIRE(queues->version);
+  olm_batch_t *batch = olm_calloc(1, sizeof *batch);
+  if (!batch || !olm_queue_set_fences(queues, &batch->fences)) {
+    olm_batch_destroy(batch);
+    return false;
+  }
+  olm_thread_cache_close_batch(own);
+  OLM_STORE_RELAXED(own->batch, batch);
+  own->batch_version = version;
+  return true;
+}
+
+static void flush(olm_thread_cache_t *own, bool everything) {
+  olm_lock(&own->cache.lock);
+  olm_thread_cache_close_batch(own);
+  olm_cache_flush_ranges(&own->cache, true);
   if (everything)
-    olm_cache_flush_slots(cache, 0);
+    olm_cache_flush_slots(&own->cache, 0);
+  olm_unlock(&own->cache.lock);
 }
 
 static void on_thread_exit(void *argument) {
@@ -41,19 +86,15 @@ static void on_thread_exit(void *argument) {
     return;
   olm_thread_caches = no_caches;
   olm_mutex_lock(&list_lock);
-  for (int index = 0; index < OLM_MAX_POOLS; index++) {
-    olm_cache_t *cache = thread->caches[index];
-    if (!cache)
-      continue;
-    flush(cache, true);
-    olm_counters_add_shared(&cache->shared->counters, OLM_LOAD_RELAXED(cache->counters.bytes),
-                            OLM_LOAD_RELAXED(cache->counters.blocks));
-    olm_cache_destroy(cache);
-  }
+  for (olm_thread_cache_t *own = thread->first; own; own = own->next_of_thread)
+    flush(own, true);
   residents[thread->shard]--;
   LIST_REMOVE(thread, link);
+  if (thread->first)
+    LIST_INSERT_HEAD(&ended, thread, link);
+  else
+    olm_table_unmap(thread, sizeof *thread);
   olm_mutex_unlock(&list_lock);
-  olm_free(thread);
 }
 
 static void start_once(void) {
@@ -67,99 +108,114 @@ void olm_thread_caches_start(void) {
   pthread_once(&once, start_once);
 }
 
-static bool register_thread(void) {
-  if (olm_thread_caches != no_caches)
-    return true;
-  thread_t *thread = has_exit_key ? olm_calloc(1, sizeof *thread) : NULL;
-  if (!thread || pthread_setspecific(exit_key, thread) != 0) {
-    olm_free(thread);
-    return false;
-  }
-  olm_mutex_lock(&list_lock);
-  for (unsigned shard = 1; shard < OLM_SHARDS; shard++)
+static thread_t *create_thread(void) {
+  thread_t *thread = olm_table_map(sizeof *thread);
+  for (unsigned shard = 1; thread && shard < OLM_SHARDS; shard++)
     if (residents[shard] < residents[thread->shard])
       thread->shard = shard;
-  residents[thread->shard]++;
-  LIST_INSERT_HEAD(&threads, thread, link);
-  olm_mutex_unlock(&list_lock);
-  olm_thread_caches = thread->caches;
-  return true;
+  return thread;
 }
 
-unsigned olm_thread_cache_shard(void) {
-  return olm_thread_caches == no_caches ? 0 : ((const thread_t *)olm_thread_caches)->shard;
-}
-
-static olm_cache_t *create_cache(olm_caches_t *caches) {
-  olm_cache_t *cache =
-      register_thread() ? olm_cache_create(caches, olm_thread_cache_shard(), NULL) : NULL;
-  if (!cache)
+static thread_t *this_thread(void) {
+  OLM_ASSERT_HELD(&list_lock);
+  if (olm_thread_caches != no_caches)
+    return (thread_t *)olm_thread_caches;
+  if (!has_exit_key)
     return NULL;
-  OLM_STORE_RELAXED(cache->claimed, !has_barrier);
-  olm_mutex_lock(&list_lock);
-  olm_thread_caches[caches->index] = cache;
-  olm_mutex_unlock(&list_lock);
-  return cache;
-}
-
-olm_cache_t *olm_thread_cache_lock(olm_caches_t *caches) {
-  olm_cache_t *cache = olm_thread_caches[caches->index];
-  if (!cache)
-    cache = create_cache(caches);
-  if (cache)
-    olm_lock(&cache->lock);
-  return cache;
-}
-
-static void drain(olm_cache_t *cache, bool everything) {
-  bool own = cache == olm_thread_caches[cache->shared->index];
-  olm_lock(&cache->lock);
-  if (own || !has_barrier) {
-    flush(cache, everything);
-  } else {
-    atomic_store(&cache->claimed, true);
-    /* If a sandbox has since forbidden the barrier, the owner cannot be kept out. */
-    if (membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED)) {
-      for (unsigned round = 0; OLM_LOAD_ACQUIRE(cache->inside);)
-        olm_back_off(&round);
-      flush(cache, everything);
-    }
-    OLM_STORE_RELEASE(cache->claimed, false);
+  thread_t *thread = LIST_FIRST(&ended);
+  if (thread)
+    LIST_REMOVE(thread, link);
+  else if (!(thread = create_thread()))
+    return NULL;
+  if (pthread_setspecific(exit_key, thread) != 0) {
+    LIST_INSERT_HEAD(&ended, thread, link);
+    return NULL;
   }
-  olm_unlock(&cache->lock);
+  residents[thread->shard]++;
+  LIST_INSERT_HEAD(&running, thread, link);
+  olm_thread_caches = thread->by_pool;
+  return thread;
+}
+
+static void end_claim(olm_thread_cache_t *other) {
+  OLM_STORE_RELEASE(other->claimed,
+                    !has_barrier || OLM_LOAD_RELAXED(other->cache.shared->diverted));
+}
+
+static void add_cache(thread_t *thread, olm_caches_t *caches) {
+  olm_thread_cache_t *own = olm_calloc_lines(sizeof *own);
+  if (!own)
+    return;
+  olm_cache_init(&own->cache, caches, thread->shard, NULL);
+  end_claim(own);
+  own->next_of_thread = thread->first;
+  thread->first = thread->by_pool[caches->index] = own;
+  olm_live_enlist(&caches->live, &own->tally);
+}
+
+olm_thread_cache_t *olm_thread_cache(olm_caches_t *caches) {
+  if (OLM_LIKELY(olm_thread_caches[caches->index]))
+    return olm_thread_caches[caches->index];
+  olm_mutex_lock(&list_lock);
+  thread_t *thread = this_thread();
+  if (thread && !thread->by_pool[caches->index])
+    add_cache(thread, caches);
+  olm_mutex_unlock(&list_lock);
+  return olm_thread_caches[caches->index];
+}
+
+/* Visits a pool's: start with null. */
+static olm_thread_cache_t *next_cache(const olm_caches_t *caches, const olm_thread_cache_t *last) {
+  olm_tally_t *tally = last ? last->tally.next : OLM_LOAD_ACQUIRE(caches->live.tallies);
+  return tally ? OLM_CONTAINER_OF(tally, olm_thread_cache_t, tally) : NULL;
 }
 
 void olm_thread_caches_drain(olm_caches_t *caches, bool everything) {
+  const olm_thread_cache_t *own = olm_thread_caches[caches->index];
+  bool needs_barrier = false;
   olm_mutex_lock(&list_lock);
-  for (thread_t *thread = LIST_FIRST(&threads); thread; thread = LIST_NEXT(thread, link)) {
-    olm_cache_t *cache = thread->caches[caches->index];
-    if (cache &&
-        (everything || OLM_LOAD_RELAXED(cache->last_freed) || OLM_LOAD_RELAXED(cache->batch)))
-      drain(cache, everything);
+  for (olm_thread_cache_t *other = NULL; (other = next_cache(caches, other));) {
+    if (everything || olm_cache_has_ranges(&other->cache) || OLM_LOAD_RELAXED(other->batch))
+      atomic_store(&other->claimed, true);
+    /* A claim that a diversion has left may not have reached its owner yet. */
+    needs_barrier |= other != own && OLM_LOAD_RELAXED(other->claimed);
+  }
+  if (needs_barrier)
+    run_barrier();
+  for (olm_thread_cache_t *other = NULL; (other = next_cache(caches, other));) {
+    if (!OLM_LOAD_RELAXED(other->claimed))
+      continue;
+    await_outside(other);
+    flush(other, everything);
+    end_claim(other);
   }
   olm_mutex_unlock(&list_lock);
 }
 
-void olm_thread_caches_sum(olm_caches_t *caches, olm_counters_t *sum) {
+void olm_thread_caches_divert(olm_caches_t *caches, bool diverted) {
   olm_mutex_lock(&list_lock);
-  olm_counters_add(sum, OLM_LOAD_RELAXED(caches->counters.bytes),
-                   OLM_LOAD_RELAXED(caches->counters.blocks));
-  for (const thread_t *thread = LIST_FIRST(&threads); thread; thread = LIST_NEXT(thread, link)) {
-    olm_cache_t *cache = thread->caches[caches->index];
-    if (cache)
-      olm_counters_add(sum, OLM_LOAD_RELAXED(cache->counters.bytes),
-                       OLM_LOAD_RELAXED(cache->counters.blocks));
-  }
+  OLM_STORE_RELAXED(caches->diverted, diverted);
+  for (olm_thread_cache_t *other = NULL; (other = next_cache(caches, other));)
+    end_claim(other);
   olm_mutex_unlock(&list_lock);
+}
+
+static void destroy_caches(thread_t *thread) {
+  for (olm_thread_cache_t *own; (own = thread->first); olm_free(own)) {
+    thread->first = own->next_of_thread;
+    thread->by_pool[own->cache.shared->index] = NULL;
+    olm_batch_destroy(OLM_LOAD_RELAXED(own->batch));
+    olm_cache_destroy(&own->cache);
+  }
 }
 
 void olm_thread_caches_shut_down(void) {
   olm_mutex_lock(&list_lock);
-  for (thread_t *thread = LIST_FIRST(&threads); thread; thread = LIST_NEXT(thread, link)) {
-    for (int index = 0; index < OLM_MAX_POOLS; index++) {
-      olm_cache_destroy(thread->caches[index]);
-      thread->caches[index] = NULL;
-    }
+  for (thread_t *thread = LIST_FIRST(&running); thread; thread = LIST_NEXT(thread, link))
+    destroy_caches(thread);
+  for (thread_t *thread; (thread = LIST_FIRST(&ended)); olm_table_unmap(thread, sizeof *thread)) {
+    destroy_caches(thread);
+    LIST_REMOVE(thread, link);
   }
   olm_mutex_unlock(&list_lock);
 }

@@ -1,44 +1,89 @@
 /* The threads' caches: finding one, getting into it, draining it from outside, and thread exit.
  *
  * The owner gets in without an atomic operation: it raises `inside`, then checks `claimed`. Another
- * thread takes the lock, raises `claimed`, has the kernel run a barrier on every thread, and waits
- * for `inside` to fall (an asymmetric Dekker lock). Where the kernel has no such barrier, `claimed`
- * stays raised. An owner that finds it raised, or has slow work to do, takes the lock instead. */
+ * thread raises `claimed`, has the kernel run a barrier on every thread, and waits for `inside` to
+ * fall (an asymmetric Dekker lock). Where the kernel has no such barrier, `claimed` stays raised.
+ * An owner that finds it raised takes the lock instead. Nobody calls a driver from inside.
+ *
+ * A cache lives until shutdown. When its thread ends, it passes to the next that starts. */
 #ifndef OLM_MEMORY_CACHE_THREAD_CACHES_H
 #define OLM_MEMORY_CACHE_THREAD_CACHES_H
 
 #include "memory/cache/cache.h"
 
+typedef struct olm_thread_cache {
+  atomic_bool inside;  /* written by the owner; release */
+  atomic_bool claimed; /* written under the thread list's lock; release */
+  olm_tally_t tally;
+  olm_cache_t cache;
+
+  /* Frees while queues were busy, guarded like `cache`. The first is also read without, relaxed. */
+  _Atomic(olm_batch_t *) batch;
+  uint64_t batch_version; /* of the queue set, when the batch's fences were taken */
+
+  /* The owner's alone: those frees since it last asked how far the queues have come. */
+  size_t unpolled_bytes;
+  size_t unpolled_frees;
+
+  struct olm_thread_cache *next_of_thread; /* constant */
+} olm_thread_cache_t;
+
 /* This thread's caches by pool index; never null. Its entries are written by the owner and by
  * shutdown, under the thread list's lock. */
-extern __attribute__((visibility("hidden"),
-                      tls_model("initial-exec"))) _Thread_local olm_cache_t **olm_thread_caches;
+extern
+    __attribute__((visibility("hidden"),
+                   tls_model("initial-exec"))) _Thread_local olm_thread_cache_t **olm_thread_caches;
 
-static inline void olm_thread_cache_leave(olm_cache_t *cache) {
-  OLM_STORE_RELEASE(cache->inside, false);
+static inline void olm_thread_cache_leave(olm_thread_cache_t *own) {
+  OLM_STORE_RELEASE(own->inside, false);
 }
 
 /* This thread's cache, entered; or null, and the caller takes a slow path. */
-static inline olm_cache_t *olm_thread_cache_enter(const olm_caches_t *caches) {
-  olm_cache_t *cache = olm_thread_caches[caches->index];
-  if (OLM_UNLIKELY(!cache))
+static inline olm_thread_cache_t *olm_thread_cache_enter(uint32_t pool_index) {
+  olm_thread_cache_t *own = olm_thread_caches[pool_index];
+  if (OLM_UNLIKELY(!own))
     return NULL;
-  OLM_STORE_RELAXED(cache->inside, true);
+  OLM_STORE_RELAXED(own->inside, true);
   atomic_signal_fence(memory_order_seq_cst);
-  if (OLM_LIKELY(!OLM_LOAD_ACQUIRE(cache->claimed)))
-    return cache;
-  olm_thread_cache_leave(cache);
+  if (OLM_LIKELY(!OLM_LOAD_ACQUIRE(own->claimed)))
+    return own;
+  olm_thread_cache_leave(own);
   return NULL;
 }
 
-/* This thread's cache, locked, and made if need be. Null if it can have none. */
-olm_cache_t *olm_thread_cache_lock(olm_caches_t *caches);
-unsigned olm_thread_cache_shard(void);
+/* This thread's cache, made if need be. Null if it can have none. */
+olm_thread_cache_t *olm_thread_cache(olm_caches_t *caches);
 
-/* Takes every thread's last-freed range and batch, and with `everything` its free slots too. */
+static inline olm_tally_t *olm_thread_cache_tally(olm_thread_cache_t *own) {
+  return own ? &own->tally : NULL;
+}
+
+/* Returns once its owner, if it is inside, has seen all that the caller has written. */
+void olm_thread_cache_await_exit(const olm_thread_cache_t *other);
+
+/* These two need the cache. The first starts a batch for the set's busy queues, and fails for want
+ * of host memory. The second hands the batch to the pool. */
+bool olm_thread_cache_open_batch(olm_thread_cache_t *own, const olm_queue_set_t *queues);
+void olm_thread_cache_close_batch(olm_thread_cache_t *own);
+
+/* Keeps a claimed block until the work on the set's queues is done. Needs the cache. */
+static inline bool olm_thread_cache_defer(olm_thread_cache_t *own, const olm_queue_set_t *queues,
+                                          const olm_block_t *block) {
+  const olm_batch_t *batch = OLM_LOAD_RELAXED(own->batch);
+  /* While the version stands no queue has a new epoch, so the batch's fences are still right. */
+  bool is_open = batch && batch->slot_count < OLM_BATCH_SLOTS &&
+                 own->batch_version == OLM_LOAD_ACQUIRE(queues->version);
+  if (OLM_UNLIKELY(!is_open) && !olm_thread_cache_open_batch(own, queues))
+    return false;
+  own->unpolled_bytes += olm_batch_put(OLM_LOAD_RELAXED(own->batch), block);
+  own->unpolled_frees++;
+  return true;
+}
+
+/* Takes every thread's ranges and batch, and with `everything` its free slots too. */
 void olm_thread_caches_drain(olm_caches_t *caches, bool everything);
-/* Adds the shared counters and those of the threads. */
-void olm_thread_caches_sum(olm_caches_t *caches, olm_counters_t *sum);
+/* Sends every call on the pool down the slow paths, or ends that. */
+void olm_thread_caches_divert(olm_caches_t *caches, bool diverted);
 
 void olm_thread_caches_start(void);
 void olm_thread_caches_shut_down(void);

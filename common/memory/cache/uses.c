@@ -34,19 +34,20 @@ void olm_uses_reattach(const olm_block_t *block, olm_use_t *uses) {
   olm_unlock(&list_of(block)->lock);
 }
 
-/* Needs the list's lock. Returns `spare` if it was not needed. */
-static olm_use_t *add_use(const olm_block_t *block, uint64_t queue_id, olm_use_t *spare) {
+/* Needs the list's lock. Returns `fresh` if it was not needed. */
+static olm_use_t *add_use(const olm_block_t *block, olm_use_t *fresh) {
   olm_use_t **list = &list_of(block)->first;
-  for (olm_use_t *use = *list; use; use = use->next) {
+  for (olm_use_t *use = *list; use && !fresh->hook; use = use->next) {
     /* A long-lived block must not collect an entry for every queue that has come and gone. */
-    if (use->base == block->base &&
-        (use->queue_id == queue_id || !olm_queue_id_timeline(use->queue_id))) {
-      use->queue_id = queue_id;
-      return spare;
+    if (use->base == block->base && !use->hook &&
+        (use->queue_id == fresh->queue_id || !olm_queue_id_timeline(use->queue_id))) {
+      use->queue_id = fresh->queue_id;
+      return fresh;
     }
   }
-  *spare = (olm_use_t){.next = *list, .base = block->base, .queue_id = queue_id};
-  *list = spare;
+  fresh->base = block->base;
+  fresh->next = *list;
+  *list = fresh;
   return NULL;
 }
 
@@ -65,32 +66,41 @@ static bool set_state(const olm_block_t *found, uint64_t full) {
   return atomic_compare_exchange_strong(found->state, &state, state | OLM_SLOT_EXTENDED);
 }
 
-/* Gives a block its queue, and records a use unless that is 0. False if it has changed. */
-static bool update(const olm_block_t *found, uint64_t queue_id, uint64_t use, olm_use_t **spare) {
-  bool used = use || found->seen & OLM_STATE_HAS_USES;
+/* Gives a block its queue, and records the use unless that is empty. False if it has changed. */
+static bool update(const olm_block_t *found, uint64_t queue_id, olm_use_t **use) {
+  bool adds = (*use)->queue_id || (*use)->hook;
+  bool used = adds || found->seen & OLM_STATE_HAS_USES;
   olm_lock(&list_of(found)->lock);
   bool updated = set_state(found, olm_state_live(queue_id) | (used ? OLM_STATE_HAS_USES : 0));
-  if (updated && use)
-    *spare = add_use(found, use, *spare);
+  if (updated && adds)
+    *use = add_use(found, *use);
   olm_unlock(&list_of(found)->lock);
   return updated;
 }
 
-ol_result_t olm_uses_record(uintptr_t address, uint64_t queue_id, bool as_owner) {
-  olm_use_t *spare = olm_calloc(1, sizeof *spare);
+olm_use_t *olm_use_create(uint64_t queue_id, olm_free_hook_t hook) {
+  olm_use_t *use = olm_calloc(1, sizeof *use);
+  if (use)
+    *use = (olm_use_t){.queue_id = queue_id, .hook = hook};
+  return use;
+}
+
+ol_result_t olm_uses_record(uintptr_t address, olm_use_t *use, bool as_owner) {
+  uint64_t queue_id = use ? use->queue_id : 0;
   ol_result_t result = OL_SUCCESS;
   for (bool done = false; !done && !result;) {
     olm_block_t found;
-    if (!olm_lookup_inside(address, &found))
+    if (!olm_lookup_inside(address, &found)) {
       result = olm_error(OL_ERRC_NOT_FOUND, "the address is in no live allocation");
-    else if (!spare || (found.slab && !olm_slab_full_state(found.slab, found.state)))
+    } else if (!use || (found.slab && !olm_slab_full_state(found.slab, found.state))) {
       result = olm_error_no_host_memory();
-    else if (as_owner)
-      done = olm_state_queue_id(found.seen) == queue_id ||
-             update(&found, queue_id, olm_state_queue_id(found.seen), &spare);
-    else
-      done = update(&found, olm_state_queue_id(found.seen), queue_id, &spare);
+    } else if (as_owner) {
+      use->queue_id = olm_state_queue_id(found.seen);
+      done = use->queue_id == queue_id || update(&found, queue_id, &use);
+    } else {
+      done = update(&found, olm_state_queue_id(found.seen), &use);
+    }
   }
-  olm_free(spare);
+  olm_free(use);
   return result;
 }

@@ -3,11 +3,16 @@
 #include "base/system.h"
 #include "memory/map/address_map.h"
 
-void olm_arena_init(olm_arena_t *arena, olm_pool_t *pool, olm_account_t *account, bool may_remap) {
+void olm_arena_init(olm_arena_t *arena, unsigned index, olm_pool_t *pool, olm_account_t *account,
+                    bool may_remap) {
   arena->lock.rank = OLM_RANK_ARENA;
+  arena->idle.arena = arena;
+  arena->index = index;
   arena->pool = pool;
   arena->account = account;
-  olm_backing_init(&arena->backing, account, &arena->lock, may_remap);
+  arena->whole = account->flags & OL_MEM_POOL_FLAG_WHOLE_ALLOCATIONS;
+  olm_backing_init(&arena->backing, account, &arena->lock, may_remap && !arena->whole);
+  arena->backing.chunks.is_main = account->is_default && index == 0;
 }
 
 void olm_arena_destroy(olm_arena_t *arena) {
@@ -102,6 +107,25 @@ void olm_range_retire_region(olm_range_t *range) {
   drop_descriptor(range);
 }
 
+void olm_arena_retire_reservations(olm_arena_t *arena) {
+  for (unsigned heap = 0; heap < OLM_HEAP_COUNT; heap++) {
+    olm_bins_t *bins = &arena->idle.bins[heap];
+    for (olm_range_t *range = olm_bins_from(bins, 0), *next; range; range = next) {
+      next = olm_bins_after(bins, range);
+      if (olm_range_is_whole_region(range) && range->region->mappings) {
+        take_out(range);
+        olm_range_retire_region(range);
+      }
+    }
+    olm_range_t *top = arena->heaps[heap].top;
+    if (top && olm_range_is_whole_region(top)) {
+      arena->heaps[heap].top = NULL;
+      olm_range_retire_region(top);
+    }
+  }
+  arena->backing.chunks.last_reservation = 0;
+}
+
 /* Returns the first `size` bytes as a range of their own. Neither part may be in a bin. */
 static olm_range_t *split(olm_range_t *range, size_t size) {
   olm_range_t *low =
@@ -160,6 +184,7 @@ static olm_range_t *extend_below(olm_range_t *top, uintptr_t end) {
   size_t gain = end - olm_range_base(top);
   take_out(below);
   below->size += gain;
+  below->list->bytes += gain;
   top->size -= gain;
   OLM_STORE_RELEASE(top->base, end);
   return below;
@@ -181,8 +206,16 @@ olm_range_t *olm_range_carve(const olm_range_request_t *request, olm_range_t *ra
     insert(range);
   }
   carved->free = false;
+  carved->list->bytes -= request->size;
   request->arena->heaps[request->heap].used += request->size;
   return carved;
+}
+
+void olm_range_take_whole(olm_range_t *range) {
+  take_out(range);
+  range->free = false;
+  range->list->bytes -= range->size;
+  range->arena->heaps[range->heap].used += range->size;
 }
 
 void olm_range_publish(olm_range_t *range) {
@@ -190,7 +223,10 @@ void olm_range_publish(olm_range_t *range) {
   olm_heap_t *heap = &arena->heaps[range->heap];
   heap->peak = olm_max(heap->peak, heap->used);
   arena->peak = olm_max(arena->peak, olm_arena_used(arena));
-  olm_map_set_range(olm_range_base(range), range->size, range);
+  if (OLM_LIKELY(range->size >= OLM_PAGE_SIZE))
+    olm_map_set_range(olm_range_base(range), range->size, range);
+  else
+    olm_region_set_only_range(range->region, range);
 }
 
 static bool merges(const olm_range_t *range, const olm_range_t *neighbour, bool eagerly) {
@@ -204,6 +240,7 @@ static void merge_and_insert(olm_range_t *range, olm_free_list_t *list, uint64_t
   range->free = true;
   range->list = list;
   range->epoch = epoch;
+  list->bytes += range->size;
   if (merges(range, range->below, eagerly)) {
     take_out(range->below);
     absorb_below(range);
@@ -212,8 +249,7 @@ static void merge_and_insert(olm_range_t *range, olm_free_list_t *list, uint64_t
     take_out(range->above);
     range = absorb_below(range->above);
   }
-  if (epoch && epoch > OLM_LOAD_RELAXED(list->last_epoch))
-    OLM_STORE_RELAXED(list->last_epoch, epoch);
+  list->last_epoch = olm_max(list->last_epoch, epoch);
   insert(range);
 }
 
@@ -254,6 +290,7 @@ __attribute__((flatten)) bool olm_range_free_pending(olm_range_t *range, olm_fre
 
 void olm_range_move(olm_range_t *range, olm_free_list_t *list, uint64_t epoch) {
   take_out(range);
+  range->list->bytes -= range->size;
   merge_and_insert(range, list, epoch, true);
 }
 
@@ -283,11 +320,14 @@ void olm_range_join(const olm_range_request_t *request) {
       continue;
     uintptr_t base = olm_range_base(first);
     take_out(last);
+    last->list->bytes -= last->size;
     while (olm_range_base(last) != base) {
       take_out(last->below);
+      last->below->list->bytes -= last->below->size;
       absorb_below(last);
     }
     last->list = request->pending;
+    last->list->bytes += last->size;
     insert(last);
     return;
   }

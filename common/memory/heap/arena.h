@@ -12,8 +12,11 @@ enum { OLM_HEAP_SMALL, OLM_HEAP_LARGE, OLM_HEAP_COUNT };
 
 /* Free ranges that are idle, or else pending on one queue. Under the arena's lock. */
 typedef struct olm_free_list {
-  olm_timeline_t *timeline;    /* null for idle ones; constant */
-  _Atomic uint64_t last_epoch; /* no range's is later; also read without the lock, relaxed */
+  olm_timeline_t *timeline; /* null for idle ones; constant */
+  struct olm_arena *arena;  /* constant */
+  uint64_t first_epoch;     /* no range's is earlier, but for frees that raced */
+  uint64_t last_epoch;      /* no range's is later */
+  size_t bytes;             /* of a queue's ranges; it means nothing for idle ones */
   olm_bins_t bins[OLM_HEAP_COUNT];
 } olm_free_list_t;
 
@@ -39,8 +42,13 @@ typedef struct olm_arena {
   olm_heap_t heaps[OLM_HEAP_COUNT];
   olm_free_list_t idle;
 
-  olm_pool_t *pool; /* constant; only for its descriptors to point at */
+  _Atomic(const olm_free_list_t *) last_tended; /* by a queue's cache; relaxed */
+
+  /* Constant. */
+  unsigned index;
+  olm_pool_t *pool; /* only for its descriptors to point at */
   olm_account_t *account;
+  bool whole; /* every range is a region, and is never split */
   olm_backing_t backing;
 } olm_arena_t;
 
@@ -54,7 +62,8 @@ typedef struct olm_range_request {
 } olm_range_request_t;
 
 /* The arena is all zeroes. */
-void olm_arena_init(olm_arena_t *arena, olm_pool_t *pool, olm_account_t *account, bool may_remap);
+void olm_arena_init(olm_arena_t *arena, unsigned index, olm_pool_t *pool, olm_account_t *account,
+                    bool may_remap);
 void olm_arena_destroy(olm_arena_t *arena);
 
 static inline size_t olm_arena_used(const olm_arena_t *arena) {
@@ -77,6 +86,9 @@ olm_range_t *olm_arena_add_region(olm_arena_t *arena, unsigned heap, olm_region_
 /* Retires the region of a range that is all of it, and in no bin. */
 void olm_range_retire_region(olm_range_t *range);
 
+/* Retires the reservations that hold nothing. They must have no mappings. */
+void olm_arena_retire_reservations(olm_arena_t *arena);
+
 /* The best fit among idle ranges and the request's pending ones. Never the top. */
 olm_range_t *olm_range_find(const olm_range_request_t *request);
 /* Where the request would start if it were placed at the top, or 0 if it does not fit there.
@@ -86,6 +98,8 @@ uintptr_t olm_range_top_start(const olm_range_request_t *request, uintptr_t floo
  * free, and keeps its list and epoch. */
 olm_range_t *olm_range_carve(const olm_range_request_t *request, olm_range_t *range,
                              uintptr_t start);
+/* Takes all of a free range. */
+void olm_range_take_whole(olm_range_t *range);
 /* One of these follows a carve. The first enters the range in the address map. */
 void olm_range_publish(olm_range_t *range);
 void olm_range_undo_carve(olm_range_t *range);

@@ -63,6 +63,8 @@ static OLM_NOINLINE olm_range_t *take_elsewhere(const olm_range_request_t *reque
 }
 
 __attribute__((flatten)) olm_range_t *olm_fit_ready(const olm_range_request_t *request) {
+  if (OLM_UNLIKELY(request->arena->whole))
+    return olm_whole_take(request, false);
   olm_range_t *range = olm_range_find(request);
   if (!range)
     return take_top_if_ready(request);
@@ -74,6 +76,8 @@ __attribute__((flatten)) olm_range_t *olm_fit_ready(const olm_range_request_t *r
 }
 
 olm_range_t *olm_fit_anywhere(const olm_range_request_t *request) {
+  if (request->arena->whole)
+    return olm_whole_take(request, true);
   olm_range_t *carved = NULL;
   olm_range_request_t attempt = *request;
   for (unsigned i = 0; i < OLM_HEAP_COUNT && !carved; i++) {
@@ -135,20 +139,25 @@ static ol_plugin_status_t extend(const olm_range_request_t *request, olm_range_t
   olm_unlock(&arena->lock);
   size_t keep = olm_subtract(olm_min(growth.budget, OLM_LOAD_RELAXED(arena->account->limit)),
                              olm_align_up(growth.size, olm_backing_segment_unit(&growth)));
-  if (OLM_LOAD_RELAXED(arena->account->reserved) > keep && !olm_backing_remaps(&arena->backing) &&
-      !olm_regions_release_would_wait(&arena->backing.regions)) {
+  if (OLM_LOAD_RELAXED(arena->account->reserved) > keep &&
+      OLM_LOAD_RELAXED(arena->backing.has_segments)) {
     olm_arena_retire_idle(arena, keep);
     olm_regions_release(&arena->backing.regions, false);
   }
   olm_region_t *region = NULL;
-  ol_plugin_status_t status = olm_backing_extend(&arena->backing, &growth, &region);
+  ol_plugin_status_t status =
+      arena->whole
+          ? olm_backing_allocate_whole(&arena->backing, request->size, request->alignment, &region)
+          : olm_backing_extend(&arena->backing, &growth, &region);
   olm_lock(&arena->lock);
   if (status)
     return status;
   olm_range_t *range = add_region(arena, request->heap, region, false);
   if (!range)
     return OLM_NO_HOST_MEMORY;
-  *carved = olm_range_carve(request, range, first_start(request, range));
+  if (arena->whole)
+    olm_range_take_whole(range);
+  *carved = arena->whole ? range : olm_range_carve(request, range, first_start(request, range));
   return 0;
 }
 
@@ -161,7 +170,7 @@ static ol_plugin_status_t grow(const olm_range_request_t *request, olm_range_t *
   if (olm_arena_used(arena) + request->size > olm_account_ceiling(arena->account))
     return OL_ERRC_OUT_OF_RESOURCES;
   olm_mapping_t *stale = NULL;
-  olm_range_t *range = claim(request, &stale);
+  olm_range_t *range = arena->whole ? NULL : claim(request, &stale);
   ol_plugin_status_t status = range ? 0 : extend(request, &range);
   if (status)
     return status;

@@ -2,11 +2,13 @@
 #ifndef OLM_MEMORY_HEAP_FIT_H
 #define OLM_MEMORY_HEAP_FIT_H
 
-#include "memory/heap/arena.h"
+#include "memory/heap/whole.h"
 #include "memory/map/address_map.h"
 
 static inline olm_range_request_t olm_range_request(olm_arena_t *arena, olm_free_list_t *pending,
                                                     size_t size, size_t alignment) {
+  if (OLM_UNLIKELY(arena->whole))
+    return olm_whole_request(arena, pending, size, alignment);
   size = olm_max(olm_align_up(size, OLM_QUANTUM), OLM_PAGE_SIZE);
   return (olm_range_request_t){
       .arena = arena,

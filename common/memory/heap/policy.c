@@ -12,6 +12,8 @@
 /* Segments cannot be remapped, and releasing one is dearer, so they get more slack. */
 #define VIRTUAL_SLACK 0.025
 #define SEGMENT_SLACK 0.05
+/* A whole allocation serves only blocks of about its size. */
+#define WHOLE_SLACK 0.35
 /* With less slack than this a small pool would remap without end. */
 #define LEAST_SLACK_STEPS 2
 
@@ -24,13 +26,13 @@ static size_t step_of(const olm_arena_t *arena, unsigned heap, size_t extra) {
   return olm_max((size_t)1 << olm_log2(step), olm_backing_granule(&arena->backing));
 }
 
-static size_t budget_of(const olm_arena_t *arena, size_t extra) {
-  size_t peak = olm_max(arena->peak, olm_arena_used(arena) + extra);
-  olm_amount_t usual = {.share =
-                            olm_backing_remaps(&arena->backing) ? VIRTUAL_SLACK : SEGMENT_SLACK};
+size_t olm_policy_budget(const olm_arena_t *arena, size_t peak) {
+  double share = olm_backing_remaps(&arena->backing) ? VIRTUAL_SLACK : SEGMENT_SLACK;
+  olm_amount_t usual = {.share = arena->whole ? WHOLE_SLACK : share};
   size_t slack = olm_amount_of(olm_settings.slack.set ? olm_settings.slack : usual, peak);
-  size_t least = LEAST_SLACK_STEPS * step_of(arena, OLM_HEAP_LARGE, extra);
-  return peak + olm_min(olm_max(slack, least), SIZE_MAX / 2);
+  size_t least = LEAST_SLACK_STEPS * step_of(arena, OLM_HEAP_LARGE, 0);
+  return olm_min(peak + olm_min(olm_max(slack, least), SIZE_MAX / 2),
+                 olm_max(OLM_LOAD_RELAXED(arena->account->fair_share), peak));
 }
 
 /* Frees that are pending on a stalled queue do not count as used, but they too make the pool grow.
@@ -39,18 +41,21 @@ static size_t stalled_bytes(const olm_range_t *carved) {
   const olm_arena_t *arena = carved->arena;
   if (carved->below && carved->below->free && carved->below->list == &arena->idle)
     return 0;
-  return olm_subtract(OLM_LOAD_RELAXED(arena->account->reserved), 2 * arena->peak);
+  return olm_subtract(olm_backing_bytes(&arena->backing), 2 * arena->peak);
 }
 
 olm_growth_t olm_policy_growth(const olm_range_request_t *request, const olm_range_t *carved) {
   const olm_arena_t *arena = request->arena;
   OLM_ASSERT_HELD(&arena->lock);
+  size_t used = olm_arena_used(arena) + (carved ? 0 : request->size);
+  size_t in_others =
+      olm_subtract(OLM_LOAD_RELAXED(arena->account->reserved), olm_backing_bytes(&arena->backing));
   return (olm_growth_t){.size = request->size,
                         .alignment = request->alignment,
                         .user = request->pending ? request->pending->timeline : NULL,
                         .small = request->heap == OLM_HEAP_SMALL,
                         .step = step_of(arena, request->heap, carved ? stalled_bytes(carved) : 0),
-                        .budget = budget_of(arena, carved ? 0 : request->size)};
+                        .budget = olm_policy_budget(arena, olm_max(arena->peak, used)) + in_others};
 }
 
 /* Takes the idle segments out of their bins, and lists them from the largest down. */
@@ -95,17 +100,15 @@ void olm_arena_lower_peaks(olm_arena_t *arena, size_t most) {
 }
 
 size_t olm_arena_largest_free(olm_arena_t *arena) {
-  size_t largest = 0;
   olm_lock(&arena->lock);
+  size_t largest = olm_backing_movable_bytes(&arena->backing);
   for (unsigned heap = 0; heap < OLM_HEAP_COUNT; heap++) {
     const olm_bins_t *bins = &arena->idle.bins[heap];
     for (olm_range_t *range = olm_bins_from(bins, 0); range; range = olm_bins_after(bins, range))
-      largest = olm_max(largest, range->size);
+      largest = olm_max(largest, olm_backing_longest_ready(range));
     if (arena->heaps[heap].top)
-      largest = olm_max(largest, arena->heaps[heap].top->size);
+      largest = olm_max(largest, olm_backing_longest_ready(arena->heaps[heap].top));
   }
-  /* A range of virtual addresses need not have memory under it. */
-  size_t unused = olm_subtract(OLM_LOAD_RELAXED(arena->account->reserved), olm_arena_used(arena));
   olm_unlock(&arena->lock);
-  return olm_min(largest, unused);
+  return largest;
 }

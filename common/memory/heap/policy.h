@@ -15,13 +15,16 @@ static inline bool olm_range_is_oversized(const olm_range_t *range, size_t size)
 /* `carved` is the request's range, if it has one yet. Needs the arena's lock. */
 olm_growth_t olm_policy_growth(const olm_range_request_t *request, const olm_range_t *carved);
 
+/* How much the arena may hold for blocks that add up to `peak`. Needs the arena's lock. */
+size_t olm_policy_budget(const olm_arena_t *arena, size_t peak);
+
 /* These take the arena's lock by themselves. */
 
 /* Retires idle segments until no more than `keep` bytes would stay reserved. */
 void olm_arena_retire_idle(olm_arena_t *arena, size_t keep);
 /* Ends a phase of the program: the slack of the next is measured from its own peak. */
 void olm_arena_lower_peaks(olm_arena_t *arena, size_t most);
-/* For error details: the most that one more block could take without growth. */
+/* For error details: the most that one more block could take without growth. Needs `grow`. */
 size_t olm_arena_largest_free(olm_arena_t *arena);
 
 #endif

@@ -46,11 +46,15 @@ static inline size_t olm_slot_requested(uint16_t state, size_t slot_size) {
   return slot_size - ((slot_size - state) & OLM_SLOT_SIZE);
 }
 
-/* A queue that uses a block besides the block's own. */
+typedef struct olm_free_token olm_free_token_t;
+typedef void (*olm_free_hook_t)(void *address, olm_free_token_t *token);
+
+/* A queue that uses a block besides the block's own; or with a hook, a user that is no queue. */
 typedef struct olm_use {
   struct olm_use *next;
   uintptr_t base; /* of the block */
   uint64_t queue_id;
+  olm_free_hook_t hook;
 } olm_use_t;
 
 static inline void olm_uses_destroy(olm_use_t *uses) {

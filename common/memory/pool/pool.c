@@ -1,81 +1,152 @@
-/* The life of pools, and their statistics. */
+/* The registry of pools, and what each tells about itself. */
 #include "memory/pool/pool.h"
 
 #include "base/error.h"
+#include "base/mode.h"
 #include "base/settings.h"
 #include "base/system.h"
-#include "memory/cache/uses.h"
 
 #include <unistd.h>
 
-/* By index. Written during init and shutdown only. */
-static olm_pool_t *pools[OLM_MAX_POOLS];
-static uint32_t pool_count;
+static olm_mutex_t lock = OLM_MUTEX_INIT(OLM_RANK_POOLS); /* guards the next three */
+static olm_pool_t *pools[OLM_MAX_POOLS];                  /* by index */
+static _Atomic uint32_t pool_count; /* release, so the pools below it are read without the lock */
+static uint32_t spare_count;
+
+const olm_quarantine_hooks_t *olm_quarantine_hooks;
+
+size_t olm_host_memory_size(void) {
+  static _Atomic size_t size; /* relaxed */
+  if (!OLM_LOAD_RELAXED(size))
+    OLM_STORE_RELAXED(size, (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE));
+  return OLM_LOAD_RELAXED(size);
+}
 
 static size_t capacity_of(const olm_device_t *device, ol_alloc_type_t type) {
-  size_t host = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
   size_t own = olm_min(device->info.GlobalMemSize, SIZE_MAX / 64);
   if (type == OL_ALLOC_TYPE_DEVICE)
     return own;
-  return type == OL_ALLOC_TYPE_HOST ? host : host + own;
+  return olm_host_memory_size() + (type == OL_ALLOC_TYPE_HOST ? 0 : own);
 }
 
-static olm_pool_t *create_pool(olm_device_t *device, ol_alloc_type_t type) {
+static olm_pool_t *create(olm_device_t *device, ol_alloc_type_t type, uint32_t flags,
+                          bool is_default) {
   olm_pool_t *pool = olm_calloc_lines(sizeof *pool);
   if (!pool)
     return NULL;
-  bool on_device = type == OL_ALLOC_TYPE_DEVICE;
-  size_t capacity = capacity_of(device, type);
-  size_t limit = on_device ? olm_amount_of(olm_settings.limit, capacity) : 0;
-  pool->unpooled_above = olm_settings.pool_threshold;
-  pool->small_max = olm_min(OLM_SMALL_MAX, pool->unpooled_above);
-  pool->queues = olm_queue_set_of(on_device ? device : NULL);
+  uint32_t index = OLM_LOAD_RELAXED(pool_count);
+  pool->unpooled_above = is_default ? olm_settings.pool_threshold : SIZE_MAX;
+  if (!(flags & OL_MEM_POOL_FLAG_WHOLE_ALLOCATIONS))
+    pool->small_max = olm_min(OLM_SMALL_MAX, pool->unpooled_above);
+  pool->queues = olm_queue_set_of(type == OL_ALLOC_TYPE_DEVICE ? device : NULL);
   pool->account = (olm_account_t){.device = device,
                                   .type = type,
-                                  .capacity = capacity,
+                                  .flags = flags,
+                                  .is_default = is_default,
+                                  .capacity = capacity_of(device, type),
                                   .queues = pool->queues,
                                   .grow = OLM_MUTEX_INIT(OLM_RANK_GROW),
-                                  .limit = limit ? limit : SIZE_MAX};
-  pool->pooled_max = olm_min(pool->unpooled_above, olm_account_ceiling(&pool->account));
+                                  .limit = SIZE_MAX,
+                                  .fair_share = SIZE_MAX};
   /* A vendor's sanitizer can divide only a segment into blocks. */
   bool watched = olm_settings.check && device->ops->WatchBlock;
-  olm_arena_init(&pool->arena, pool, &pool->account, olm_settings.virtual_memory && !watched);
-  olm_slabs_init(&pool->slabs, &pool->arena);
+  olm_arenas_init(&pool->arenas, pool, &pool->account, olm_settings.virtual_memory && !watched);
+  olm_slabs_init(&pool->slabs, &pool->arenas.first, index);
   olm_deferred_init(&pool->deferred);
-  pool->caches =
-      (olm_caches_t){.index = pool_count, .slabs = &pool->slabs, .deferred = &pool->deferred};
-  pools[pool_count++] = pool;
+  pool->caches = (olm_caches_t){.index = index,
+                                .slabs = &pool->slabs,
+                                .arenas = &pool->arenas,
+                                .deferred = &pool->deferred,
+                                .live.lock.rank = OLM_RANK_LEAF};
+  pools[index] = pool;
+  OLM_STORE_RELEASE(pool_count, index + 1);
   return pool;
 }
 
-ol_result_t olm_memory_attach(olm_device_t *device) {
-  olm_thread_caches_start();
-  for (ol_alloc_type_t type = 0; type < OL_ALLOC_TYPE_LAST; type++)
-    if (!(device->pools[type] = create_pool(device, type)))
-      return olm_error_no_host_memory();
+static olm_pool_t *take_spare(const olm_device_t *device, ol_alloc_type_t type, uint32_t flags) {
+  for (olm_pool_t *pool = NULL; spare_count > 0 && (pool = olm_pool_next(pool));) {
+    const olm_account_t *account = &pool->account;
+    if (pool->state == OLM_POOL_SPARE && account->device == device && account->type == type &&
+        account->flags == flags) {
+      pool->state = OLM_POOL_OPEN;
+      spare_count--;
+      return pool;
+    }
+  }
+  return NULL;
+}
+
+ol_result_t olm_pool_open(olm_device_t *device, ol_alloc_type_t type, uint32_t flags,
+                          bool is_default, olm_pool_t **opened) {
+  if (type == OL_ALLOC_TYPE_MANAGED && device->info.Flags & OL_PLUGIN_DEVICE_WHOLE_MANAGED)
+    flags |= OL_MEM_POOL_FLAG_WHOLE_ALLOCATIONS;
+  if (!olm_settings.queue_waits)
+    flags |= OL_MEM_POOL_FLAG_NO_QUEUE_WAITS;
+  olm_mutex_lock(&lock);
+  bool is_full = OLM_LOAD_RELAXED(pool_count) == OLM_MAX_POOLS;
+  olm_pool_t *pool = take_spare(device, type, flags);
+  if (!pool && !is_full)
+    pool = create(device, type, flags, is_default);
+  olm_mutex_unlock(&lock);
+  if (!pool)
+    return is_full ? olm_error(OL_ERRC_OUT_OF_RESOURCES,
+                               "%d pools exist already, or wait to be reused", OLM_MAX_POOLS)
+                   : olm_error_no_host_memory();
+
+  OLM_STORE_RELAXED(pool->account.calls, 0);
+  OLM_STORE_RELAXED(pool->account.fair_share, SIZE_MAX);
+  olm_pool_store_limit(pool, 0);
+  olm_pool_reset_peaks(pool);
+  olm_live_age(&pool->caches.live, true);
+  olm_thread_caches_divert(&pool->caches, false);
+  *opened = pool;
   return OL_SUCCESS;
 }
 
-void olm_memory_shut_down(void) {
-  olm_thread_caches_shut_down();
-  while (pool_count > 0) {
+void olm_pool_store_limit(olm_pool_t *pool, size_t bytes) {
+  /* Under the lock, so that no growth which saw the old limit is still to come. */
+  olm_mutex_lock(&pool->account.grow);
+  OLM_STORE_RELAXED(pool->account.limit, bytes ? bytes : SIZE_MAX);
+  OLM_STORE_RELAXED(pool->pooled_max,
+                    olm_min(pool->unpooled_above, olm_account_ceiling(&pool->account)));
+  olm_mutex_unlock(&pool->account.grow);
+}
+
+bool olm_pool_close(olm_pool_t *pool) {
+  olm_mutex_lock(&lock);
+  bool was_open = pool->state == OLM_POOL_OPEN;
+  if (was_open)
+    pool->state = OLM_POOL_CLOSED;
+  olm_mutex_unlock(&lock);
+  return was_open;
+}
+
+void olm_pool_recycle(olm_pool_t *pool) {
+  olm_mutex_lock(&lock);
+  bool is_empty = pool->state == OLM_POOL_CLOSED;
+  for (olm_arena_t *arena = NULL; is_empty && (arena = olm_arenas_next(&pool->arenas, arena));)
+    is_empty = olm_regions_are_gone(&arena->backing.regions);
+  if (is_empty) {
+    pool->state = OLM_POOL_SPARE;
+    spare_count++;
+  }
+  olm_mutex_unlock(&lock);
+}
+
+void olm_pools_shut_down(void) {
+  for (spare_count = 0; pool_count > 0;) {
     olm_pool_t *pool = pools[--pool_count];
     olm_queue_caches_destroy(&pool->caches);
     olm_deferred_destroy(&pool->deferred);
     olm_slabs_destroy(&pool->slabs);
-    olm_arena_destroy(&pool->arena);
+    olm_arenas_destroy(&pool->arenas);
     olm_free(pool);
   }
-  olm_map_shut_down();
-}
-
-void olm_memory_abandon(void) {
-  olm_thread_caches_abandon();
 }
 
 olm_pool_t *olm_pool_next(const olm_pool_t *pool) {
   uint32_t index = pool ? pool->caches.index + 1 : 0;
-  return index < pool_count ? pools[index] : NULL;
+  return index < OLM_LOAD_ACQUIRE(pool_count) ? pools[index] : NULL;
 }
 
 uint32_t olm_pool_index(const olm_pool_t *pool) {
@@ -90,46 +161,45 @@ ol_alloc_type_t olm_pool_type(const olm_pool_t *pool) {
   return pool->account.type;
 }
 
-/* With calls in flight a free may be seen without its allocation. */
-static uint64_t at_least_zero(uint64_t sum) {
-  return (int64_t)sum < 0 ? 0 : sum;
+uint32_t olm_pool_flags(const olm_pool_t *pool) {
+  return pool->account.flags;
+}
+
+ol_result_t olm_pool_check_open(const olm_pool_t *pool) {
+  static const ol_error_struct_t destroyed = {OL_ERRC_INVALID_ARGUMENT,
+                                              "the pool has been destroyed"};
+  return pool->state == OLM_POOL_OPEN ? OL_SUCCESS : &destroyed;
+}
+
+ol_result_t olm_pool_check_device(olm_pool_t *pool) {
+  olm_account_t *account = &pool->account;
+  unsigned losses = olm_mode_word.losses;
+  if (!account->device->ops->GetMemoryInfo || OLM_LOAD_RELAXED(pool->losses_checked) == losses)
+    return OL_SUCCESS;
+  uint64_t available;
+  if (OLM_DRIVER_CALL(account, GetMemoryInfo, &available) == OL_PLUGIN_DEVICE_LOST)
+    return olm_plugin_error(OL_PLUGIN_DEVICE_LOST);
+  OLM_STORE_RELAXED(pool->losses_checked, losses);
+  return OL_SUCCESS;
 }
 
 void olm_pool_get_stats(olm_pool_t *pool, ol_mem_stats_t *stats) {
-  olm_counters_t live = {0};
-  olm_thread_caches_sum(&pool->caches, &live);
-  for (olm_cache_t *cache = NULL; (cache = olm_queue_caches_next(&pool->caches, cache));)
-    olm_counters_add(&live, OLM_LOAD_RELAXED(cache->counters.bytes),
-                     OLM_LOAD_RELAXED(cache->counters.blocks));
-  stats->LiveBytes = at_least_zero(live.bytes);
-  stats->LiveBlocks = at_least_zero(live.blocks);
-  stats->ReservedBytes = OLM_LOAD_RELAXED(pool->account.reserved);
+  olm_live_sum_t live = olm_live_sum(&pool->caches.live);
+  stats->LiveBytes = live.bytes;
+  stats->LiveBlocks = live.blocks;
+  stats->ReservedBytes = olm_pool_reserved(pool);
   stats->PeakReservedBytes = OLM_LOAD_RELAXED(pool->account.peak_reserved);
+  /* A sum that was taken with calls in flight may have been too high. */
+  stats->PeakLiveBytes =
+      olm_max(olm_min(olm_live_peak(&pool->caches.live), stats->PeakReservedBytes), live.bytes);
   stats->DriverCalls = OLM_LOAD_RELAXED(pool->account.calls);
-  if (pool->account.type == OL_ALLOC_TYPE_DEVICE)
+  if (pool->account.type == OL_ALLOC_TYPE_DEVICE && pool->account.is_default)
     stats->DriverCalls += OLM_LOAD_RELAXED(pool->queues->calls);
 }
 
-bool olm_memory_find(const void *address, olm_block_info_t *info) {
-  olm_block_t block;
-  if (!olm_lookup_inside((uintptr_t)address, &block))
-    return false;
-  *info = (olm_block_info_t){.base = (void *)block.base,
-                             .size = block.requested,
-                             .pool = block.pool,
-                             .device = block.pool->account.device,
-                             .type = block.pool->account.type,
-                             .queue = olm_queue_id_queue(olm_state_queue_id(block.seen))};
-  return true;
-}
-
-bool (*olm_find_callers_block)(const void *address, olm_block_info_t *info) = olm_memory_find;
-
-ol_result_t olm_memory_record_use(const void *address, olm_timeline_t *timeline) {
-  return olm_uses_record((uintptr_t)address, OLM_LOAD_ACQUIRE(timeline->queue_id), false);
-}
-
-ol_result_t olm_memory_set_queue(const void *address, olm_timeline_t *timeline) {
-  return olm_uses_record((uintptr_t)address, timeline ? OLM_LOAD_ACQUIRE(timeline->queue_id) : 0,
-                         true);
+void olm_pool_reset_peaks(olm_pool_t *pool) {
+  olm_live_reset_peak(&pool->caches.live);
+  olm_mutex_lock(&pool->account.grow);
+  OLM_STORE_RELAXED(pool->account.peak_reserved, olm_pool_reserved(pool));
+  olm_mutex_unlock(&pool->account.grow);
 }

@@ -2,76 +2,127 @@
 
 #include "base/error.h"
 #include "memory/heap/policy.h"
+#include "timeline/settle.h"
+
+/* An idle device settles well within this, and a trim is not meant to wait for a busy one. */
+enum { SETTLE_MILLISECONDS = 250 };
 
 void olm_reclaim_fences(olm_pool_t *pool, olm_fence_set_t *fences) {
   olm_queue_caches_fences(&pool->caches, true, fences);
   olm_deferred_fences(&pool->deferred, fences);
+  if (olm_quarantine_hooks)
+    olm_quarantine_hooks->withheld(pool, fences);
 }
 
-bool olm_reclaim_poll(olm_pool_t *pool, const olm_fence_set_t *fences) {
+olm_progress_t olm_reclaim_poll_one(olm_pool_t *pool, olm_fence_t fence, olm_asker_t asker) {
+  return olm_fence_progress(fence, fence.timeline == asker.named ? OLM_TOUCH_NAMED : asker.touch,
+                            &pool->account.calls);
+}
+
+bool olm_reclaim_poll(olm_pool_t *pool, const olm_fence_set_t *fences, olm_asker_t asker) {
   bool pending = false;
   for (uint32_t i = 0; i < fences->count; i++)
-    pending |= olm_fence_progress(olm_fence_set_at(fences, i), &pool->account.calls) ==
-               OLM_PROGRESS_PENDING;
+    pending |=
+        olm_reclaim_poll_one(pool, olm_fence_set_at(fences, i), asker) == OLM_PROGRESS_PENDING;
   return pending;
 }
 
-static void collect(olm_pool_t *pool, olm_cache_t *taker, bool everything) {
+static olm_queued_bytes_t collect(olm_pool_t *pool, olm_asker_t asker, bool everything) {
   olm_thread_caches_drain(&pool->caches, everything);
-  olm_fence_set_t fences = {0};
-  olm_queue_caches_fences(&pool->caches, false, &fences);
-  olm_deferred_fences(&pool->deferred, &fences);
-  olm_reclaim_poll(pool, &fences);
-  olm_fence_set_clear(&fences);
+  if (asker.touch != OLM_TOUCH_NONE) {
+    olm_fence_set_t fences = {0};
+    olm_queue_caches_fences(&pool->caches, false, &fences);
+    olm_deferred_fences(&pool->deferred, &fences);
+    olm_reclaim_poll(pool, &fences, asker);
+    olm_fence_set_clear(&fences);
+  }
+  olm_queue_cache_t *taker = asker.taker;
+  olm_deferred_sweep(&pool->deferred,
+                     taker ? olm_cache_list(&taker->cache, OLM_LOAD_ACQUIRE(taker->cache.arena))
+                           : NULL);
   /* The taker gives up its own finished memory only where that could help: a segment must be idle
    * to be released, and a slab needs an idle range. */
-  if (taker && (everything || !olm_backing_remaps(&pool->arena.backing)))
-    olm_queue_caches_sweep(&pool->caches, NULL);
-  olm_queue_caches_sweep(&pool->caches, taker);
-  olm_deferred_sweep(&pool->deferred, taker ? taker->pending : NULL, everything);
+  if (taker && (everything || !olm_backing_remaps(&pool->arenas.first.backing)))
+    olm_queue_cache_give_up_finished(taker);
+  return olm_queue_caches_sweep(&pool->caches, taker, everything);
 }
 
-void olm_reclaim_finished(olm_pool_t *pool, olm_cache_t *taker) {
-  collect(pool, taker, false);
+olm_queued_bytes_t olm_reclaim_finished(olm_pool_t *pool, olm_asker_t asker) {
+  return collect(pool, asker, false);
 }
 
-void olm_reclaim_everything(olm_pool_t *pool, olm_cache_t *taker) {
-  collect(pool, taker, true);
+olm_queued_bytes_t olm_reclaim_everything(olm_pool_t *pool, olm_asker_t asker) {
+  olm_queued_bytes_t left = collect(pool, asker, true);
   olm_slabs_trim(&pool->slabs);
+  return left;
+}
+
+size_t olm_reclaim_retired_bytes(const olm_pool_t *pool) {
+  size_t bytes = 0;
+  for (const olm_arena_t *arena = NULL; (arena = olm_arenas_next(&pool->arenas, arena));)
+    bytes += arena->backing.regions.retired_bytes;
+  return bytes;
+}
+
+ol_plugin_status_t olm_reclaim_retired(olm_pool_t *pool, bool may_wait) {
+  ol_plugin_status_t status = 0;
+  for (olm_arena_t *arena = NULL; !status && (arena = olm_arenas_next(&pool->arenas, arena));)
+    status = olm_regions_release(&arena->backing.regions, may_wait);
+  return status;
 }
 
 ol_plugin_status_t olm_reclaim_release(olm_pool_t *pool, size_t keep, bool may_wait) {
-  olm_backing_t *backing = &pool->arena.backing;
+  ol_plugin_status_t status = 0;
   olm_mutex_lock(&pool->account.grow);
-  if (may_wait || olm_backing_remaps(backing) || !olm_regions_release_would_wait(&backing->regions))
-    olm_arena_retire_idle(&pool->arena, keep);
-  ol_plugin_status_t status = olm_backing_trim(backing, keep);
+  for (olm_arena_t *arena = NULL; !status && (arena = olm_arenas_next(&pool->arenas, arena));) {
+    olm_arena_retire_idle(arena, keep);
+    status = olm_backing_trim(&arena->backing, keep);
+  }
   olm_mutex_unlock(&pool->account.grow);
   /* Without the lock, as other threads must be able to grow while this one waits. */
-  return status || !may_wait ? status : olm_regions_release(&backing->regions, true);
+  return status ? status : olm_reclaim_retired(pool, may_wait);
 }
 
-ol_plugin_status_t olm_reclaim_trim(olm_pool_t *pool, size_t keep, bool may_wait) {
-  olm_reclaim_everything(pool, NULL);
+ol_plugin_status_t olm_reclaim_trim(olm_pool_t *pool, size_t keep, olm_touch_t touch,
+                                    bool may_wait) {
+  olm_reclaim_everything(pool, (olm_asker_t){.touch = touch});
   return olm_reclaim_release(pool, keep, may_wait);
 }
 
+void olm_reclaim_addresses(olm_pool_t *pool, bool may_wait) {
+  olm_mutex_lock(&pool->account.grow);
+  for (olm_arena_t *arena = NULL; (arena = olm_arenas_next(&pool->arenas, arena));) {
+    olm_lock(&arena->lock);
+    if (arena->backing.chunks.bytes == 0)
+      olm_arena_retire_reservations(arena);
+    olm_unlock(&arena->lock);
+  }
+  olm_mutex_unlock(&pool->account.grow);
+  olm_reclaim_retired(pool, may_wait);
+}
+
+void olm_reclaim_lower_peaks(olm_pool_t *pool, size_t most) {
+  for (olm_arena_t *arena = NULL; (arena = olm_arenas_next(&pool->arenas, arena));)
+    olm_arena_lower_peaks(arena, most);
+}
+
 ol_result_t olm_pool_trim(olm_pool_t *pool, size_t keep) {
-  ol_result_t result = olm_plugin_result(olm_reclaim_trim(pool, keep, true));
-  olm_arena_lower_peaks(&pool->arena, keep);
+  /* The second round takes what a wait for the device, which the first may start, has passed. */
+  if (olm_pool_reserved(pool) > keep && OLM_LOAD_RELAXED(pool->queues->has_borrowed)) {
+    olm_reclaim_finished(pool, (olm_asker_t){.touch = OLM_TOUCH_URGENT});
+    for (uint32_t i = 0; i < olm_device_count; i++)
+      olm_settle_wait(olm_devices[i], SETTLE_MILLISECONDS);
+  }
+  olm_touch_t touch = olm_pool_reserved(pool) > keep ? OLM_TOUCH_URGENT : OLM_TOUCH_NONE;
+  ol_result_t result = olm_plugin_result(olm_reclaim_trim(pool, keep, touch, true));
+  olm_reclaim_lower_peaks(pool, keep);
+  olm_live_age(&pool->caches.live, true);
   return result;
 }
 
-ol_result_t olm_pool_set_limit(olm_pool_t *pool, size_t bytes) {
-  size_t limit = bytes ? bytes : SIZE_MAX;
-  /* Under the lock, so that no growth which saw the old limit is still to come. */
-  olm_mutex_lock(&pool->account.grow);
-  OLM_STORE_RELAXED(pool->account.limit, limit);
-  OLM_STORE_RELAXED(pool->pooled_max,
-                    olm_min(pool->unpooled_above, olm_account_ceiling(&pool->account)));
-  olm_mutex_unlock(&pool->account.grow);
+void olm_pool_set_limit(olm_pool_t *pool, size_t bytes) {
+  olm_pool_store_limit(pool, bytes);
   /* The limit holds for growth in any case, so what cannot be released now is no failure. */
-  if (OLM_LOAD_RELAXED(pool->account.reserved) > limit)
-    olm_reclaim_trim(pool, limit, false);
-  return OL_SUCCESS;
+  if (bytes && olm_pool_reserved(pool) > bytes)
+    olm_reclaim_trim(pool, bytes, OLM_TOUCH_URGENT, false);
 }

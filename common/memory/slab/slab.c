@@ -48,6 +48,7 @@ static void retire(olm_class_t *class, olm_slab_t *slab) {
 /* Fills the `count` places that end at `end`, backwards. */
 static void take_from(olm_class_t *class, olm_slab_t *slab, olm_slot_t *end, size_t count) {
   uintptr_t base = OLM_LOAD_RELAXED(slab->base);
+  olm_state_t *full_states = OLM_LOAD_ACQUIRE(slab->full_states);
   slab->free_count -= (uint32_t)count;
   if (slab->free_count == 0)
     unlink_partial(class, slab);
@@ -55,7 +56,8 @@ static void take_from(olm_class_t *class, olm_slab_t *slab, olm_slot_t *end, siz
     uint64_t bits = slab->free_slots[word];
     for (; bits && count > 0; bits &= bits - 1, count--) {
       size_t index = word * 64 + (unsigned)__builtin_ctzll(bits);
-      *--end = (olm_slot_t){base + index * slab->slot_size, &slab->states[index], 0};
+      *--end = (olm_slot_t){base + index * slab->slot_size, &slab->states[index],
+                            full_states ? &full_states[index] : NULL, 0};
     }
     slab->free_slots[word] = bits;
   }
@@ -145,6 +147,8 @@ static olm_slab_t *get_descriptor(olm_slabs_t *slabs, unsigned size_class, size_
   if (!slab)
     return NULL;
   slab->pool = slabs->arena->pool;
+  slab->pool_index = slabs->pool_index;
+  slab->queues = slabs->arena->account->queues;
   slab->class = class;
   slab->uses.lock.rank = OLM_RANK_LEAF;
   slab->reciprocal = ((uint64_t)1 << OLM_RECIPROCAL_SHIFT) / slot_size + 1;
@@ -201,8 +205,9 @@ void olm_slabs_trim(olm_slabs_t *slabs) {
   }
 }
 
-void olm_slabs_init(olm_slabs_t *slabs, olm_arena_t *arena) {
+void olm_slabs_init(olm_slabs_t *slabs, olm_arena_t *arena, uint32_t pool_index) {
   slabs->arena = arena;
+  slabs->pool_index = pool_index;
   for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++)
     slabs->classes[size_class].lock.rank = OLM_RANK_SIZE_CLASS;
 }

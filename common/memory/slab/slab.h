@@ -14,26 +14,30 @@
 typedef struct olm_slot {
   uintptr_t address;
   olm_slot_state_t *state;
-  uint64_t epoch; /* in a queue's cache: when that queue is done with it */
+  /* These two mean something only in a queue's cache, and fresh from a slab. */
+  olm_state_t *full_state; /* or null */
+  uint64_t epoch;          /* when that queue is done with it */
 } olm_slot_t;
 
 /* A descriptor keeps its pool and shape until shutdown, so a stale reader stays within bounds. */
 typedef struct olm_slab {
   _Atomic uintptr_t base; /* set before the address map shows it; release */
   olm_pool_t *pool;
-  uint64_t reciprocal; /* of slot_size */
+  const olm_queue_set_t *queues; /* the pool's, as is its index, so that a free need not read it */
+  uint64_t reciprocal;           /* of slot_size */
+  uint32_t pool_index;
   uint32_t slot_size;
   uint16_t slot_count;
   uint8_t size_class;
   uint8_t order; /* it spans OLM_PAGE_SIZE << order */
   /* For slots that have a queue or uses. Made when first needed; release. */
   _Atomic(olm_state_t *) full_states;
-  struct olm_slab *next_of_all;
   struct olm_class *class;
 
   /* Under the class's lock, and on a line of their own, since every free reads the first. */
   _Alignas(OLM_CACHE_LINE) uint64_t free_slots[OLM_SLAB_MAX_SLOTS / 64];
   olm_range_t *range; /* null if it is spare */
+  struct olm_slab *next_of_all;
   struct olm_slab *previous;
   struct olm_slab *next;
   uint32_t free_count;
@@ -60,6 +64,7 @@ typedef struct olm_class {
 
 typedef struct olm_slabs {
   olm_arena_t *arena; /* where their ranges come from; constant */
+  uint32_t pool_index;
   olm_class_t classes[OLM_CLASS_COUNT];
 } olm_slabs_t;
 
@@ -94,18 +99,25 @@ static inline olm_state_t *olm_slab_full_state(olm_slab_t *slab, const olm_slot_
   return &full_states[state - slab->states];
 }
 
+/* For a slot that has its `full_state`. */
+static inline void *olm_slot_make_live_on(const olm_slot_t *slot, size_t requested,
+                                          uint64_t queue_id) {
+  OLM_ASSERT(OLM_LOAD_RELAXED(*slot->state) == 0);
+  olm_slot_t taken = *slot;
+  OLM_STORE_RELAXED(*taken.full_state, olm_state_live(queue_id));
+  OLM_STORE_RELEASE(*taken.state, olm_slot_state_live(requested) | OLM_SLOT_EXTENDED);
+  return (void *)taken.address;
+}
+
 /* With a queue it may fail for want of host memory, and gives null. */
 static inline void *olm_slot_make_live(olm_slot_t slot, size_t requested, uint64_t queue_id) {
-  OLM_ASSERT(OLM_LOAD_RELAXED(*slot.state) == 0);
-  uint16_t state = olm_slot_state_live(requested);
   if (queue_id) {
-    olm_state_t *full = olm_slab_full_state(olm_slot_slab(slot), slot.state);
-    if (OLM_UNLIKELY(!full))
-      return NULL;
-    OLM_STORE_RELAXED(*full, olm_state_live(queue_id));
-    state |= OLM_SLOT_EXTENDED;
+    if (!slot.full_state)
+      slot.full_state = olm_slab_full_state(olm_slot_slab(slot), slot.state);
+    return slot.full_state ? olm_slot_make_live_on(&slot, requested, queue_id) : NULL;
   }
-  OLM_STORE_RELEASE(*slot.state, state);
+  OLM_ASSERT(OLM_LOAD_RELAXED(*slot.state) == 0);
+  OLM_STORE_RELEASE(*slot.state, olm_slot_state_live(requested));
   return (void *)slot.address;
 }
 
@@ -124,7 +136,7 @@ bool olm_slabs_add(olm_slabs_t *slabs, olm_range_t *range, unsigned size_class, 
 
 /* Frees the one empty slab that each shard may keep of a class. */
 void olm_slabs_trim(olm_slabs_t *slabs);
-void olm_slabs_init(olm_slabs_t *slabs, olm_arena_t *arena);
+void olm_slabs_init(olm_slabs_t *slabs, olm_arena_t *arena, uint32_t pool_index);
 void olm_slabs_destroy(olm_slabs_t *slabs);
 
 #endif

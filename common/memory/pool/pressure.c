@@ -1,0 +1,137 @@
+#include "memory/pool/pressure.h"
+
+#include "base/system.h"
+
+/* The bound on pending frees is a share of the recent peak: a larger one where memory cannot be
+ * remapped, and for what lies in other queues' caches, which those take back by themselves. */
+#define LEAST_BOUND (64 * OLM_MIB)
+enum { VIRTUAL_SHARE = 64, SEGMENT_SHARE = 16, QUEUED_SHARE = 2 };
+/* Past this share of RAM, pending frees are waited for even on a queue that is stalled. */
+enum { RAM_SHARE = 4 };
+/* A queue that has finished nothing for this long may be waiting for the caller. */
+enum { STALL_MILLISECONDS = 1000 };
+
+/* A wait for fences, and for the segments that are on their way to the driver. */
+typedef struct wait {
+  olm_pool_t *pool;
+  olm_asker_t asker;
+  olm_fence_set_t fences;
+  uint64_t progress; /* rises with any of them */
+  int64_t deadline;
+} wait_t;
+
+static size_t pending_bytes(const olm_pool_t *pool) {
+  size_t withheld = olm_quarantine_hooks ? olm_quarantine_hooks->pending(pool) : 0;
+  return OLM_LOAD_RELAXED(pool->deferred.behind_queues.bytes) + olm_reclaim_retired_bytes(pool) +
+         withheld;
+}
+
+static bool is_past_bound(const olm_search_t *search, olm_queued_bytes_t queued) {
+  olm_pool_t *pool = search->args.pool;
+  size_t pending = pending_bytes(pool);
+  if (olm_max(pending, queued.on_queues) <= LEAST_BOUND)
+    return false;
+  size_t size = search->args.size;
+  size_t live = olm_pool_live(pool) + size;
+  size_t peak = olm_max(olm_live_recent_peak(&pool->caches.live), live);
+  /* A job with one buffer needs two more in flight to keep the device busy. */
+  size_t least = olm_max(olm_max(LEAST_BOUND, peak - live), size >= peak / 2 ? 2 * size : 0);
+  size_t share = olm_backing_remaps(&pool->arenas.first.backing) ? VIRTUAL_SHARE : SEGMENT_SHARE;
+  return pending > olm_max(least, peak / share) ||
+         queued.on_queues > olm_max(least, peak / QUEUED_SHARE);
+}
+
+/* The system gives more RAM than it has, and then ends the process. */
+static bool is_ram_short(const olm_pool_t *pool, olm_queued_bytes_t queued) {
+  if (!olm_account_is_ram(&pool->account) || pending_bytes(pool) + queued.on_queues <= LEAST_BOUND)
+    return false;
+  size_t pending = queued.on_queues;
+  for (const olm_pool_t *other = NULL; (other = olm_pool_next(other));)
+    pending += olm_account_is_ram(&other->account) ? pending_bytes(other) : 0;
+  return pending > olm_host_memory_size() / RAM_SHARE;
+}
+
+static bool is_stalled(const olm_timeline_t *timeline) {
+  return OLM_LOAD_RELAXED(timeline->stalled_at) == OLM_LOAD_RELAXED(timeline->completed) + 1;
+}
+
+/* Counts those that have ended. `running` is set if another is under way. */
+static uint64_t count_releases(const olm_pool_t *pool, bool *running) {
+  uint64_t count = 0;
+  for (const olm_arena_t *arena = NULL; (arena = olm_arenas_next(&pool->arenas, arena));) {
+    *running |= arena->backing.regions.has_releaser;
+    count += arena->backing.regions.releases;
+  }
+  return count;
+}
+
+/* So that later allocations do not wait for them again, until they have moved. */
+static void mark_stalled(const wait_t *wait, uint64_t releases) {
+  OLM_STORE_RELAXED(wait->pool->release_stalled_at, releases + 1);
+  for (uint32_t i = 0; i < wait->fences.count; i++) {
+    olm_fence_t fence = olm_fence_set_at(&wait->fences, i);
+    if (!olm_fence_passed(fence))
+      OLM_STORE_RELAXED(fence.timeline->stalled_at,
+                        OLM_LOAD_RELAXED(fence.timeline->completed) + 1);
+  }
+}
+
+/* Returns when something has come back, or with false when nothing is worth waiting for. It polls,
+ * since whichever queue moves first may be the one that helps. */
+static bool await_progress(wait_t *wait, bool is_patient) {
+  for (olm_nap_t nap = {0};; olm_nap(&nap)) {
+    bool is_releasing = false;
+    uint64_t releases = count_releases(wait->pool, &is_releasing);
+    bool is_worth_it =
+        is_releasing &&
+        (is_patient || OLM_LOAD_RELAXED(wait->pool->release_stalled_at) != releases + 1);
+    uint64_t progress = 1 + releases;
+    for (uint32_t i = 0; i < wait->fences.count; i++) {
+      olm_fence_t fence = olm_fence_set_at(&wait->fences, i);
+      if (is_patient || !is_stalled(fence.timeline))
+        is_worth_it |= olm_reclaim_poll_one(wait->pool, fence, wait->asker) == OLM_PROGRESS_PENDING;
+      progress += olm_min(OLM_LOAD_RELAXED(fence.timeline->completed), fence.epoch);
+    }
+    int64_t now = olm_milliseconds_now();
+    if (progress != wait->progress) {
+      wait->progress = progress;
+      wait->deadline = now + STALL_MILLISECONDS;
+      return true;
+    }
+    if (is_worth_it && !is_patient && now > wait->deadline)
+      mark_stalled(wait, releases);
+    if (!is_worth_it)
+      return false;
+  }
+}
+
+ol_plugin_status_t olm_pressure_relieve(const olm_search_t *search, olm_queued_bytes_t queued) {
+  olm_pool_t *pool = search->args.pool;
+  ol_plugin_status_t status = OL_ERRC_OUT_OF_RESOURCES;
+  if (search->args.no_wait || (!is_past_bound(search, queued) && !is_ram_short(pool, queued)))
+    return status;
+  /* Only what is pending now is waited for, so that other threads cannot keep us here. */
+  wait_t wait = {.pool = pool, .asker = {OLM_TOUCH_URGENT, search->args.timeline, NULL}};
+  olm_reclaim_fences(pool, &wait.fences);
+  while (await_progress(&wait, is_ram_short(pool, queued))) {
+    if (olm_quarantine_hooks)
+      olm_quarantine_hooks->release();
+    queued = olm_reclaim_finished(pool, (olm_asker_t){.taker = search->queue});
+    olm_reclaim_retired(pool, false);
+    status = olm_search_attempt(search, OLM_EFFORT_READY);
+    if (status != OL_ERRC_OUT_OF_RESOURCES ||
+        (!is_past_bound(search, queued) && !is_ram_short(pool, queued)))
+      break;
+  }
+  olm_fence_set_clear(&wait.fences);
+  return status;
+}
+
+void olm_pressure_drain(olm_pool_t *pool) {
+  wait_t wait = {.pool = pool, .asker.touch = OLM_TOUCH_URGENT};
+  olm_thread_caches_drain(&pool->caches, true);
+  olm_reclaim_fences(pool, &wait.fences);
+  while (await_progress(&wait, false)) {
+  }
+  olm_fence_set_clear(&wait.fences);
+}
