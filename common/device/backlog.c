@@ -37,6 +37,41 @@ static const ol_plugin_t *plugin_of(const olm_stream_t *stream) {
   return &stream->device->platform->plugin;
 }
 
+/* ---- Holds ---- */
+
+/* Sequentially consistent. Each side raises its own count and then reads the other's. */
+static struct {
+  atomic_uint holds;
+  atomic_uint bars;
+} by_device[OLM_MAX_DEVICES];
+
+bool olm_holds_bar(const olm_device_t *device) {
+  by_device[device->index].bars++;
+  return by_device[device->index].holds == 0;
+}
+
+void olm_holds_allow(const olm_device_t *device) {
+  by_device[device->index].bars--;
+}
+
+static ol_plugin_status_t hold(entry_t *entry) {
+  const olm_device_t *device = entry->stream->device;
+  by_device[device->index].holds++;
+  for (unsigned round = 0; by_device[device->index].bars > 0;)
+    olm_poll_pause(&round);
+  ol_plugin_status_t status =
+      plugin_of(entry->stream)->HoldQueue(device->handle, entry->stream->native, &entry->hold);
+  if (status)
+    by_device[device->index].holds--;
+  return status;
+}
+
+static void release_hold(const entry_t *entry) {
+  const olm_device_t *device = entry->stream->device;
+  plugin_of(entry->stream)->ReleaseHold(device->handle, entry->hold);
+  by_device[device->index].holds--;
+}
+
 /* ---- Waiting for work that advances ---- */
 
 typedef struct patience {
@@ -127,7 +162,7 @@ static ol_plugin_status_t issue(entry_t *entry) {
                ? plugin_of(stream)->WaitEvent(handle, stream->native, entry->event->native)
                : olm_stream_event_sync(entry->event);
   default:
-    return plugin_of(stream)->HoldQueue(handle, stream->native, &entry->hold);
+    return hold(entry);
   }
 }
 
@@ -237,7 +272,7 @@ static void run_task(entry_t *entry) {
   }
   if (!began_held)
     keep_error(entry, plugin->AwaitHold(handle, entry->hold));
-  plugin->ReleaseHold(handle, entry->hold);
+  release_hold(entry);
 }
 
 static void run_on_plugin(entry_t *entry) {

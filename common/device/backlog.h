@@ -18,4 +18,9 @@ ol_plugin_status_t olm_backlog_flush(olm_stream_t *stream, uint64_t ticket);
 /* Waits until the event is complete or its device is lost. False if it is stalled. */
 bool olm_backlog_await_unless_stalled(olm_stream_event_t *event);
 
+/* Keeps new holds on the device waiting until olm_holds_allow, which follows whatever the result.
+ * False if there are some already. */
+bool olm_holds_bar(const olm_device_t *device);
+void olm_holds_allow(const olm_device_t *device);
+
 #endif

@@ -100,8 +100,17 @@ ol_result_t olm_program_destroy(ol_program_handle_t program) {
   return olm_plugin_result(unload(program));
 }
 
-void olm_program_shut_down(void) {
-  for (program_t *program; (program = (program_t *)programs.newest);) {
+static program_t *newest_of(const olm_device_t *device) {
+  olm_mutex_lock(&programs_lock);
+  olm_hash_entry_t *entry = programs.newest;
+  while (entry && ((program_t *)entry)->device != device)
+    entry = entry->older;
+  olm_mutex_unlock(&programs_lock);
+  return (program_t *)entry;
+}
+
+void olm_programs_end(const olm_device_t *device) {
+  for (program_t *program; (program = newest_of(device));) {
     remove_program(program);
     unload(program);
   }

@@ -26,7 +26,7 @@ ol_result_t olm_kernel_max_cooperative_groups(olm_device_t *device, ol_symbol_ha
                                               const ol_kernel_launch_size_args_t *shape,
                                               uint32_t *count);
 
-/* Call once every queue has finished its work, and before the plugins stop. */
-void olm_program_shut_down(void);
+/* Unloads the device's programs. Call once its queues have finished their work. */
+void olm_programs_end(const olm_device_t *device);
 
 #endif

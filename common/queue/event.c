@@ -103,6 +103,7 @@ ol_result_t olm_event_get_elapsed(const olm_event_t *start, const olm_event_t *e
 
 static ol_result_t delay(olm_queue_t *queue, const olm_event_t *event) {
   const olm_device_t *device = queue->device;
+  olm_device_note_user(event->queue->device, device);
   olm_timeline_flush(queue->timeline);
   ol_result_t error =
       olm_plugin_result(device->ops->WaitEvent(device->handle, queue->stream, event->native));
@@ -128,7 +129,7 @@ ol_result_t olm_events_delay_queue(olm_queue_t *queue, olm_event_t *const *event
   return OL_SUCCESS;
 }
 
-void olm_events_shut_down(void) {
-  for (olm_queue_t *queue; (queue = olm_queues_first_kept());)
+void olm_events_end(const olm_device_t *device) {
+  for (olm_queue_t *queue; (queue = olm_queues_first_kept(device));)
     olm_event_release(LIST_FIRST(&queue->events));
 }

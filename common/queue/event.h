@@ -18,7 +18,7 @@ ol_result_t olm_event_get_elapsed(const olm_event_t *start, const olm_event_t *e
 /* Delays the queue's later work until events of any device are complete. */
 ol_result_t olm_events_delay_queue(olm_queue_t *queue, olm_event_t *const *events, size_t count);
 
-/* Destroys the events that are left. It follows olm_queues_shut_down. */
-void olm_events_shut_down(void);
+/* Destroys the device's events. It follows olm_queues_end. */
+void olm_events_end(const olm_device_t *device);
 
 #endif

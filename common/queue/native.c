@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/hash_table.h"
+#include "base/mode.h"
 #include "base/system.h"
 
 /* Below this a handle is a driver's alias, which may mean another stream on each thread. */
@@ -23,6 +24,7 @@ typedef struct olm_borrowed_stream {
   olm_hash_entry_t by_handle;
   bool has_id;
   bool is_orphan;
+  const void *thread; /* for an alias, the `this_thread` of whoever first borrowed it */
   TAILQ_ENTRY(olm_borrowed_stream) link; /* among the orphans, or the spare ones */
 } stream_t;
 
@@ -34,6 +36,10 @@ static _Atomic(stream_t *) recent[RECENT_STREAMS];
 static TAILQ_HEAD(, olm_borrowed_stream) orphans = TAILQ_HEAD_INITIALIZER(orphans);
 static TAILQ_HEAD(, olm_borrowed_stream) spare = TAILQ_HEAD_INITIALIZER(spare);
 static size_t orphan_count;
+
+static _Thread_local char this_thread; /* its address stands for the thread */
+static pthread_key_t exit_key;
+static bool has_exit_key;
 
 static ol_result_t no_native_streams(const olm_device_t *device) {
   return olm_error(OL_ERRC_UNSUPPORTED, "the %s backend has no native streams", device->ops->Name);
@@ -71,12 +77,16 @@ ol_result_t olm_queue_get_native(olm_queue_t *queue, void **native) {
   return OL_SUCCESS;
 }
 
+static stream_t *of_handle(olm_hash_entry_t *entry) {
+  return entry ? OLM_CONTAINER_OF(entry, stream_t, by_handle) : NULL;
+}
+
 /* The newest stream of the device in one of the tables. */
 static stream_t *find(const olm_hash_table_t *table, const olm_device_t *device, uint64_t key) {
   for (olm_hash_entry_t *entry = olm_hash_find(table, key); entry;
        entry = olm_hash_find_next(entry)) {
-    stream_t *stream = table == &by_id ? OLM_CONTAINER_OF(entry, stream_t, by_id)
-                                       : OLM_CONTAINER_OF(entry, stream_t, by_handle);
+    stream_t *stream =
+        table == &by_id ? OLM_CONTAINER_OF(entry, stream_t, by_id) : of_handle(entry);
     if (OLM_LOAD_RELAXED(stream->device) == device)
       return stream;
   }
@@ -97,18 +107,54 @@ static olm_queue_t *forget(stream_t *stream) {
   return atomic_exchange(&stream->queue, NULL);
 }
 
-/* Nobody says when a borrowed stream ends, but it has once its handle names another. */
 static void orphan(stream_t *stream) {
+  stream->is_orphan = true;
+  TAILQ_INSERT_TAIL(&orphans, stream, link);
+  orphan_count++;
+}
+
+/* Nobody says when a borrowed stream ends, but it has once its handle names another. */
+static void note_handle_reused(stream_t *stream) {
   if (stream->by_handle.key < FIRST_OBJECT_HANDLE || stream->is_orphan)
     return;
-  stream->is_orphan = true;
   olm_timeline_mark_gone(OLM_LOAD_RELAXED(stream->queue)->timeline);
-  TAILQ_INSERT_TAIL(&orphans, stream, link);
-  if (++orphan_count > ORPHANS_TO_KEEP)
-    (void)olm_queue_destroy(forget(TAILQ_FIRST(&orphans))); /* it cannot fail for a borrowed one */
+  orphan(stream);
+}
+
+/* An alias is a thread's own stream if it has meant another one on the same device. */
+static bool is_per_thread(const stream_t *stream) {
+  for (olm_hash_entry_t *entry = olm_hash_find(&by_handle, stream->by_handle.key); entry;
+       entry = olm_hash_find_next(entry))
+    if (of_handle(entry) != stream &&
+        OLM_LOAD_RELAXED(of_handle(entry)->device) == OLM_LOAD_RELAXED(stream->device))
+      return true;
+  return false;
+}
+
+static void note_thread_exit(void *thread) {
+  if (olm_mode() & OLM_MODE_FORKED)
+    return;
+  olm_mutex_lock(&lock);
+  for (stream_t *stream = of_handle(by_handle.oldest); stream;
+       stream = of_handle(stream->by_handle.newer)) {
+    if (stream->thread != thread)
+      continue;
+    stream->thread = NULL;
+    if (is_per_thread(stream))
+      orphan(stream);
+  }
+  olm_mutex_unlock(&lock);
+}
+
+/* If this fails, the queue lasts until shutdown. */
+static const void *watch_this_thread(void) {
+  has_exit_key = has_exit_key || pthread_key_create(&exit_key, note_thread_exit) == 0;
+  return has_exit_key && pthread_setspecific(exit_key, &this_thread) == 0 ? &this_thread : NULL;
 }
 
 static ol_result_t add(olm_device_t *device, void *native, stream_t **out) {
+  while (orphan_count > ORPHANS_TO_KEEP)
+    (void)olm_queue_destroy(forget(TAILQ_FIRST(&orphans))); /* it cannot fail for a borrowed one */
   if (TAILQ_EMPTY(&spare)) {
     stream_t *fresh = olm_calloc_lines(sizeof *fresh);
     if (!fresh)
@@ -122,6 +168,7 @@ static ol_result_t add(olm_device_t *device, void *native, stream_t **out) {
   stream_t *stream = *out = queue->borrowed = TAILQ_FIRST(&spare);
   TAILQ_REMOVE(&spare, stream, link);
   olm_hash_insert(&by_handle, &stream->by_handle, (uintptr_t)native);
+  stream->thread = native && (uintptr_t)native < FIRST_OBJECT_HANDLE ? watch_this_thread() : NULL;
   OLM_STORE_RELEASE(stream->id, UINT64_MAX);
   OLM_STORE_RELEASE(stream->queue, queue);
   OLM_STORE_RELEASE(stream->device, device);
@@ -135,7 +182,7 @@ static ol_result_t borrow(olm_device_t *device, void *native, const uint64_t *id
   if (!stream)
     stream = find(&by_handle, device, (uintptr_t)native);
   if (stream && id && stream->has_id && stream->by_id.key != *id) {
-    orphan(stream);
+    note_handle_reused(stream);
     stream = NULL;
   }
   ol_result_t error = stream ? OL_SUCCESS : add(device, native, &stream);
@@ -193,9 +240,17 @@ ol_result_t olm_queue_forget_and_destroy(olm_queue_t *queue) {
   return olm_queue_destroy(queue);
 }
 
+void olm_borrowed_streams_forget(const olm_device_t *device) {
+  olm_mutex_lock(&lock);
+  for (stream_t *stream = of_handle(by_handle.newest), *older; stream; stream = older) {
+    older = of_handle(stream->by_handle.older);
+    if (OLM_LOAD_RELAXED(stream->device) == device)
+      forget(stream);
+  }
+  olm_mutex_unlock(&lock);
+}
+
 void olm_borrowed_streams_shut_down(void) {
-  while (by_handle.oldest)
-    forget(OLM_CONTAINER_OF(by_handle.oldest, stream_t, by_handle));
   for (stream_t *stream; (stream = TAILQ_FIRST(&spare)); olm_free(stream))
     TAILQ_REMOVE(&spare, stream, link);
   for (size_t i = 0; i < RECENT_STREAMS; i++)

@@ -9,7 +9,9 @@
 
 static olm_mutex_t lists_lock = OLM_MUTEX_INIT(OLM_RANK_QUEUE_LIST);
 static LIST_HEAD(, ol_queue_impl_t) all_queues;
-static STAILQ_HEAD(, ol_queue_impl_t) retired_queues = STAILQ_HEAD_INITIALIZER(retired_queues);
+static STAILQ_HEAD(queue_list,
+                   ol_queue_impl_t) retired_queues = STAILQ_HEAD_INITIALIZER(retired_queues);
+static atomic_size_t open_queues[OLM_MAX_DEVICES]; /* not yet closed; sequentially consistent */
 
 void olm_queue_retain(olm_queue_t *queue) {
   atomic_fetch_add(&queue->references, 1);
@@ -28,8 +30,10 @@ void olm_queue_release(olm_queue_t *queue) {
 
 static void close_queue(olm_queue_t *queue) {
   /* The queue's owner has gone, so there is nobody to tell of a failure. */
-  (void)queue->device->ops->DestroyQueue(queue->device->handle, queue->stream);
+  const olm_device_t *device = queue->device;
+  (void)device->ops->DestroyQueue(device->handle, queue->stream);
   olm_queue_release(queue);
+  open_queues[device->index]--;
 }
 
 static void keep_retired(olm_queue_t *queue) {
@@ -96,6 +100,7 @@ ol_result_t olm_queue_adopt(olm_device_t *device, void *native, olm_timeline_mod
     goto free_queue;
 
   olm_stream_retain(stream);
+  open_queues[device->index]++;
   queue->event_lock = (olm_mutex_t)OLM_MUTEX_INIT(OLM_RANK_LEAF);
   olm_mutex_lock(&lists_lock);
   queue->is_borrowed = mode == OLM_TIMELINE_BORROWED;
@@ -154,25 +159,55 @@ bool olm_queues_are_capturing(const olm_device_t *device) {
   return capturing;
 }
 
-void olm_queues_shut_down(void) {
-  STAILQ_HEAD(, ol_queue_impl_t) live = STAILQ_HEAD_INITIALIZER(live);
+static void retire_all(const olm_device_t *device) {
+  struct queue_list live = STAILQ_HEAD_INITIALIZER(live);
   olm_mutex_lock(&lists_lock);
   for (olm_queue_t *queue = LIST_FIRST(&all_queues); queue; queue = LIST_NEXT(queue, link))
-    if (!queue->is_retired)
+    if (queue->device == device && !queue->is_retired) {
+      queue->is_retired = true;
       STAILQ_INSERT_TAIL(&live, queue, retired_link);
+    }
   olm_mutex_unlock(&lists_lock);
 
-  for (olm_queue_t *queue = STAILQ_FIRST(&live); queue; queue = STAILQ_NEXT(queue, retired_link))
+  for (olm_queue_t *queue; (queue = STAILQ_FIRST(&live)); keep_retired(queue)) {
+    STAILQ_REMOVE_HEAD(&live, retired_link);
     (void)olm_timeline_retire(queue->timeline, true, &queue->last);
-  STAILQ_CONCAT(&retired_queues, &live);
-  for (olm_queue_t *queue = take_retired(); queue; queue = take_retired()) {
-    OLM_LAST_TRY(olm_fence_wait(queue->last));
-    if (may_have_event_pending(queue))
-      OLM_LAST_TRY(queue->device->ops->SyncQueue(queue->device->handle, queue->stream));
-    close_queue(queue);
   }
 }
 
-olm_queue_t *olm_queues_first_kept(void) {
-  return LIST_FIRST(&all_queues);
+static void close_retired(const olm_device_t *device) {
+  struct queue_list taken = STAILQ_HEAD_INITIALIZER(taken);
+  struct queue_list others = STAILQ_HEAD_INITIALIZER(others);
+  olm_mutex_lock(&lists_lock);
+  for (olm_queue_t *queue; (queue = STAILQ_FIRST(&retired_queues));) {
+    STAILQ_REMOVE_HEAD(&retired_queues, retired_link);
+    struct queue_list *list = queue->device == device ? &taken : &others;
+    STAILQ_INSERT_TAIL(list, queue, retired_link);
+  }
+  STAILQ_CONCAT(&retired_queues, &others);
+  olm_mutex_unlock(&lists_lock);
+
+  for (olm_queue_t *queue; (queue = STAILQ_FIRST(&taken)); close_queue(queue)) {
+    STAILQ_REMOVE_HEAD(&taken, retired_link);
+    OLM_LAST_TRY(olm_fence_wait(queue->last));
+    if (may_have_event_pending(queue))
+      OLM_LAST_TRY(device->ops->SyncQueue(device->handle, queue->stream));
+  }
+}
+
+void olm_queues_end(const olm_device_t *device) {
+  retire_all(device);
+  close_retired(device);
+  /* A thread that uses another device may be reaping one of these. */
+  for (unsigned round = 0; open_queues[device->index] > 0; close_retired(device))
+    olm_poll_pause(&round);
+}
+
+olm_queue_t *olm_queues_first_kept(const olm_device_t *device) {
+  olm_mutex_lock(&lists_lock);
+  olm_queue_t *queue = LIST_FIRST(&all_queues);
+  while (queue && queue->device != device)
+    queue = LIST_NEXT(queue, link);
+  olm_mutex_unlock(&lists_lock);
+  return queue;
 }

@@ -41,9 +41,10 @@ void olm_queue_retain(olm_queue_t *queue);
 void olm_queue_release(olm_queue_t *queue);
 /* Whether a queue of the device, borrowed ones aside, is being captured. */
 bool olm_queues_are_capturing(const olm_device_t *device);
-/* Waits for every queue's work, and destroys it. Those that events keep are then given in turn. */
-void olm_queues_shut_down(void);
-olm_queue_t *olm_queues_first_kept(void);
+/* Waits for the work of the device's queues, and destroys them. Those that events keep are then
+ * given in turn. */
+void olm_queues_end(const olm_device_t *device);
+olm_queue_t *olm_queues_first_kept(const olm_device_t *device);
 
 /* Whether the stream is being captured into a graph. It then takes no task, sync or query. */
 bool olm_queue_is_capturing(const olm_queue_t *queue);

@@ -5,10 +5,9 @@
 #include "base/settings.h"
 #include "debug/record.h"
 #include "device/discovery.h"
-#include "kernel/program.h"
 #include "memory/memory.h"
-#include "queue/event.h"
 #include "queue/native.h"
+#include "runtime/reset.h"
 #include "transfer/shared_pages.h"
 #include "transfer/transfer.h"
 
@@ -66,10 +65,9 @@ ol_result_t olm_runtime_refusal(unsigned mode) {
 static ol_result_t stop(void) {
   set_mode(OLM_MODE_STOPPED);
   olm_memory_stop_threads();
-  olm_queues_shut_down();
+  for (uint32_t i = 0; i < olm_device_count; i++)
+    olm_device_end_handles(olm_devices[i]);
   olm_borrowed_streams_shut_down();
-  olm_events_shut_down();
-  olm_program_shut_down();
   olm_record_stop();
   ol_result_t finding = olm_check_shut_down();
   olm_transfer_shut_down();

@@ -28,6 +28,8 @@ static ol_result_t locate_in_block(olm_queue_t *queue, const olm_block_info_t *b
     endpoint->device = block->device;
   }
   endpoint->in_block = true;
+  if (queue)
+    olm_device_note_user(block->device, queue->device);
   if (queue && block->type == OL_ALLOC_TYPE_DEVICE && block->device != queue->device)
     return olm_memory_record_use(block->base, queue->timeline);
   return OL_SUCCESS;
@@ -49,6 +51,8 @@ ol_result_t olm_endpoint_locate(olm_queue_t *queue, const void *address, size_t 
     error = locate_in_block(queue, &block, extent, endpoint);
   if (endpoint->device && olm_device_has(endpoint->device, OL_PLUGIN_DEVICE_HOST_ADDRESSABLE))
     endpoint->device = NULL;
+  if (endpoint->device && queue)
+    olm_device_note_user(endpoint->device, queue->device);
   if (!endpoint->device && !endpoint->in_block)
     endpoint->address = olm_pins_host_address(address);
   return error;

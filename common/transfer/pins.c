@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/lock.h"
 #include "base/system.h"
-#include "timeline/timeline.h"
+#include "timeline/releaser.h"
 
 #include <stdatomic.h>
 #include <sys/queue.h>
@@ -14,7 +14,9 @@ typedef struct platform_pins {
   const olm_platform_t *platform;
   olm_interval_index_t pins;    /* by host address */
   olm_interval_index_t aliases; /* by device address, where that differs */
-  LIST_HEAD(, olm_pin) stale;
+  TAILQ_HEAD(, olm_pin) stale;  /* oldest first */
+  size_t leaving;               /* pins that a thread has taken from there, to unpin them */
+  olm_releaser_t releaser;
   SLIST_ENTRY(platform_pins) link;
 } platform_pins_t;
 
@@ -24,10 +26,11 @@ struct olm_pin {
   olm_device_t *device;
   platform_pins_t *table;
   size_t users; /* 0: stale */
-  LIST_ENTRY(olm_pin) link;
+  bool is_leaving;
+  TAILQ_ENTRY(olm_pin) link;
 };
 
-/* The tables and pins change under this leaf lock. The one changing thread reads without it. */
+/* Guards the tables and pins. The one changing thread walks the list of tables without it. */
 static olm_mutex_t lock = OLM_MUTEX_INIT(OLM_RANK_LEAF);
 static SLIST_HEAD(, platform_pins) tables;
 /* Relaxed: they only let callers skip the lock. */
@@ -115,7 +118,8 @@ static platform_pins_t *make_table(const olm_device_t *device) {
   platform_pins_t *table = table_of(device);
   if (table || !(table = olm_calloc(1, sizeof *table)))
     return table;
-  *table = (platform_pins_t){.platform = device->platform};
+  table->platform = device->platform;
+  TAILQ_INIT(&table->stale);
   olm_mutex_lock(&lock);
   SLIST_INSERT_HEAD(&tables, table, link);
   olm_mutex_unlock(&lock);
@@ -149,9 +153,18 @@ static ol_result_t create_pin(platform_pins_t *table, olm_device_t *device, void
   return OL_SUCCESS;
 }
 
-/* The pin is stale. It is forgotten even if the plugin fails, as nobody could try again. */
-static ol_result_t destroy_pin(olm_pin_t *pin) {
-  OLM_ASSERT(pin->users == 0);
+/* ---- Unpinning ---- */
+
+static void start_leaving(olm_pin_t *pin) {
+  OLM_ASSERT_HELD(&lock);
+  OLM_ASSERT(pin->users == 0 && !pin->is_leaving);
+  TAILQ_REMOVE(&pin->table->stale, pin, link);
+  pin->is_leaving = true;
+  pin->table->leaving++;
+}
+
+/* The pin is forgotten even if the plugin fails, as nobody could try again. */
+static ol_result_t finish_leaving(olm_pin_t *pin) {
   const olm_device_t *device = pin->device;
   ol_result_t error =
       olm_plugin_result(device->ops->Unregister(device->handle, pin->host.base, pin->host.size));
@@ -159,39 +172,106 @@ static ol_result_t destroy_pin(olm_pin_t *pin) {
   olm_interval_remove(&pin->table->pins, &pin->host);
   if (pin->alias.base != pin->host.base)
     olm_interval_remove(&pin->table->aliases, &pin->alias);
-  LIST_REMOVE(pin, link);
-  olm_mutex_unlock(&lock);
   atomic_fetch_sub_explicit(&stale_count, 1, memory_order_relaxed);
   atomic_fetch_sub_explicit(&pin_count, 1, memory_order_relaxed);
+  pin->table->leaving--;
+  olm_mutex_unlock(&lock);
   olm_free(pin);
   return error;
 }
 
-static void destroy_stale_pins(platform_pins_t *table) {
-  while (!LIST_EMPTY(&table->stale))
-    (void)destroy_pin(LIST_FIRST(&table->stale));
-}
-
-static bool unpinning_would_wait(const olm_platform_t *platform) {
-  for (uint32_t i = 0; i < olm_device_count; i++) {
-    olm_device_t *device = olm_devices[i];
-    if (device->platform == platform && (device->info.Flags & OL_PLUGIN_DEVICE_RELEASE_WAITS) &&
-        !olm_queue_set_poll_idle(olm_queue_set_of(device), NULL))
-      return true;
+/* The lowest in the range, even if it is leaving. */
+static olm_pin_t *find_stale(const platform_pins_t *table, olm_interval_t range) {
+  OLM_ASSERT_HELD(&lock);
+  for (olm_pin_t *pin; (pin = pin_of(olm_interval_find(&table->pins, range.base, range.size)));) {
+    if (pin->users == 0)
+      return pin;
+    size_t passed = olm_interval_offset(&range, pin->host.base + pin->host.size);
+    if (passed >= range.size)
+      break;
+    range = (olm_interval_t){.base = range.base + passed, .size = range.size - passed};
   }
-  return false;
+  return NULL;
 }
 
 /* A stale pin may hold other pages than those now at its address, so it is never revived. */
-static void clear_pages(platform_pins_t *table, const void *address, size_t size) {
-  olm_interval_t pages = whole_pages(address, size);
-  for (olm_pin_t *pin = LIST_FIRST(&table->stale), *next; pin; pin = next) {
-    next = LIST_NEXT(pin, link);
-    if (olm_interval_holds(&pages, pin->host.base, 1) ||
-        olm_interval_holds(&pin->host, pages.base, 1))
-      (void)destroy_pin(pin);
+static void clear_pages(platform_pins_t *table, olm_interval_t pages) {
+  for (unsigned round = 0;;) {
+    olm_mutex_lock(&lock);
+    olm_pin_t *pin = find_stale(table, pages);
+    bool is_taken = pin && !pin->is_leaving;
+    if (is_taken)
+      start_leaving(pin);
+    olm_mutex_unlock(&lock);
+    if (!pin)
+      return;
+    if (is_taken)
+      (void)finish_leaving(pin);
+    else
+      olm_poll_pause(&round);
   }
 }
+
+/* False if there was none. */
+static bool unpin_oldest(platform_pins_t *table) {
+  olm_mutex_lock(&lock);
+  olm_pin_t *pin = TAILQ_FIRST(&table->stale);
+  if (pin)
+    start_leaving(pin);
+  olm_mutex_unlock(&lock);
+  if (pin)
+    (void)finish_leaving(pin);
+  return pin != NULL;
+}
+
+/* Returns once those that another thread is unpinning are gone too. */
+static void unpin_all(platform_pins_t *table) {
+  while (unpin_oldest(table))
+    continue;
+  for (unsigned round = 0;; olm_poll_pause(&round)) {
+    olm_mutex_lock(&lock);
+    bool is_done = table->leaving == 0;
+    olm_mutex_unlock(&lock);
+    if (is_done)
+      return;
+  }
+}
+
+static bool makes_unpinning_wait(const olm_device_t *device, const platform_pins_t *table) {
+  return device->platform == table->platform && device->info.Flags & OL_PLUGIN_DEVICE_RELEASE_WAITS;
+}
+
+static bool unpinning_would_wait(const platform_pins_t *table) {
+  for (uint32_t i = 0; i < olm_device_count; i++)
+    if (makes_unpinning_wait(olm_devices[i], table) && olm_device_may_be_busy(olm_devices[i], NULL))
+      return true;
+  return false;
+}
+
+static bool are_queues_idle(const platform_pins_t *table) {
+  for (uint32_t i = 0; i < olm_device_count; i++)
+    if (makes_unpinning_wait(olm_devices[i], table) &&
+        !olm_queue_set_poll_idle(olm_queue_set_of(olm_devices[i]), NULL))
+      return false;
+  return true;
+}
+
+/* Those that go stale meanwhile wait for the next round, so that holds get their turn. */
+static void unpin_in_background(olm_releaser_t *releaser) {
+  platform_pins_t *table = OLM_CONTAINER_OF(releaser, platform_pins_t, releaser);
+  for (size_t count = OLM_LOAD_RELAXED(stale_count); count > 0 && unpin_oldest(table); count--)
+    continue;
+}
+
+static void start_releaser(platform_pins_t *table) {
+  olm_mutex_lock(&lock);
+  olm_device_t *device = TAILQ_EMPTY(&table->stale) ? NULL : TAILQ_FIRST(&table->stale)->device;
+  olm_mutex_unlock(&lock);
+  if (device)
+    olm_releaser_start(&table->releaser, device, true, unpin_in_background);
+}
+
+/* ---- Users ---- */
 
 ol_result_t olm_pins_acquire(olm_device_t *device, void *address, size_t size, olm_pin_t **pin,
                              void **pinned) {
@@ -200,51 +280,94 @@ ol_result_t olm_pins_acquire(olm_device_t *device, void *address, size_t size, o
   platform_pins_t *table = make_table(device);
   if (!table)
     return olm_error_no_host_memory();
-  if (cover_in(table, address, size, pinned) == OLM_PIN_PARTIAL)
-    clear_pages(table, address, size);
+  if (olm_pins_cover(device, address, size, pinned) == OLM_PIN_PARTIAL)
+    clear_pages(table, whole_pages(address, size));
 
+  olm_mutex_lock(&lock);
   olm_pin_t *found = pin_of(olm_interval_find(&table->pins, address, size));
-  if (!found) {
-    ol_result_t error = create_pin(table, device, address, size, &found);
-    if (!found)
-      return error;
-  } else if (olm_interval_holds(&found->host, address, size)) {
-    olm_mutex_lock(&lock);
+  bool is_inside = found && olm_interval_holds(&found->host, address, size);
+  if (is_inside)
     found->users++;
-    olm_mutex_unlock(&lock);
-  } else {
+  olm_mutex_unlock(&lock);
+  if (found && !is_inside)
     return olm_error(OL_ERRC_INVALID_ARGUMENT,
                      "%zu bytes at %p overlap a range pinned for another device of the platform, "
                      "without lying inside it",
                      size, address);
-  }
+  ol_result_t error = found ? OL_SUCCESS : create_pin(table, device, address, size, &found);
+  if (!found)
+    return error;
   *pin = found;
   *pinned = found->alias.base + olm_interval_offset(&found->host, address);
   return OL_SUCCESS;
 }
 
 ol_result_t olm_pins_release(olm_pin_t *pin) {
+  platform_pins_t *table = pin->table;
+  bool is_last = pin->users == 1; /* only this thread changes that */
+  bool leaves_now = is_last && !unpinning_would_wait(table);
   olm_mutex_lock(&lock);
-  bool last = --pin->users == 0;
-  if (last)
-    LIST_INSERT_HEAD(&pin->table->stale, pin, link);
+  pin->users--;
+  if (is_last) {
+    atomic_fetch_add_explicit(&stale_count, 1, memory_order_relaxed);
+    TAILQ_INSERT_TAIL(&table->stale, pin, link);
+  }
+  if (leaves_now)
+    start_leaving(pin);
   olm_mutex_unlock(&lock);
-  if (!last)
-    return OL_SUCCESS;
-  atomic_fetch_add_explicit(&stale_count, 1, memory_order_relaxed);
-  return unpinning_would_wait(pin->device->platform) ? OL_SUCCESS : destroy_pin(pin);
+  start_releaser(table);
+  return leaves_now ? finish_leaving(pin) : OL_SUCCESS;
 }
 
 void olm_pins_collect(void) {
   for (platform_pins_t *table = SLIST_FIRST(&tables); table; table = SLIST_NEXT(table, link))
-    if (!LIST_EMPTY(&table->stale) && !unpinning_would_wait(table->platform))
-      destroy_stale_pins(table);
+    if (are_queues_idle(table))
+      unpin_all(table);
+}
+
+olm_device_t *olm_pin_device(const olm_pin_t *pin) {
+  return pin->device;
+}
+
+ol_result_t olm_pins_move(olm_pin_t *pin, olm_device_t *heir) {
+  const olm_device_t *device = pin->device;
+  pin->device = heir;
+  (void)device->ops->Unregister(device->handle, pin->host.base, pin->host.size);
+  void *pinned = NULL;
+  ol_result_t error =
+      olm_plugin_result(heir->ops->Register(heir->handle, pin->host.base, pin->host.size, &pinned));
+  if (!error && pinned != pin->alias.base)
+    return olm_error(OL_ERRC_UNSUPPORTED, "the driver gave pinned memory at %p another address",
+                     (void *)pin->host.base);
+  return error;
+}
+
+static olm_pin_t *take_stale_of(platform_pins_t *table, const olm_device_t *device) {
+  olm_mutex_lock(&lock);
+  olm_pin_t *pin = TAILQ_FIRST(&table->stale);
+  while (pin && pin->device != device)
+    pin = TAILQ_NEXT(pin, link);
+  if (pin)
+    start_leaving(pin);
+  olm_mutex_unlock(&lock);
+  return pin;
+}
+
+void olm_pins_end(const olm_device_t *device) {
+  platform_pins_t *table = table_of(device);
+  if (!table)
+    return;
+  olm_releaser_dismiss(&table->releaser);
+  for (olm_pin_t *pin; (pin = take_stale_of(table, device));)
+    (void)finish_leaving(pin);
+  start_releaser(table);
 }
 
 void olm_pins_shut_down(void) {
   while (!SLIST_EMPTY(&tables)) {
     platform_pins_t *table = SLIST_FIRST(&tables);
-    destroy_stale_pins(table);
+    olm_releaser_dismiss(&table->releaser);
+    unpin_all(table);
     olm_mutex_lock(&lock);
     SLIST_REMOVE_HEAD(&tables, link);
     olm_mutex_unlock(&lock);

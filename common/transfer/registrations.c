@@ -87,7 +87,6 @@ ol_result_t olm_transfer_register(olm_device_t *device, void *address, size_t si
                      address);
   ol_result_t error = OL_SUCCESS;
   olm_mutex_lock(&lock);
-  olm_pins_collect();
   registration_t *entry = find(device, address, size);
   if (!entry) {
     error = add(device, address, size, flags, pinned);
@@ -107,7 +106,6 @@ ol_result_t olm_transfer_unregister(olm_device_t *device, void *address,
                                     ol_memory_register_flags_t flags) {
   ol_result_t error = OL_SUCCESS;
   olm_mutex_lock(&lock);
-  olm_pins_collect();
   registration_t *entry = find(device, olm_pins_host_address(address), 1);
   if (!entry && (flags & OL_MEMORY_REGISTER_FLAG_UNLOCK_MEMORY))
     error = olm_error(OL_ERRC_INVALID_ARGUMENT, "%p is not registered with this device", address);
@@ -124,13 +122,43 @@ void olm_transfer_collect(void) {
   }
 }
 
+static void drop_all(const olm_device_t *device) {
+  olm_interval_index_t *table = &registrations[device->index];
+  while (table->root)
+    (void)drop(table, (registration_t *)table->root);
+}
+
+/* A pin ends with the context that made it. */
+static ol_result_t inherit_pins(olm_device_t *heir, const olm_device_t *device) {
+  ol_result_t first_error = OL_SUCCESS;
+  char *from = NULL;
+  for (registration_t *entry; (entry = find(heir, from, UINTPTR_MAX - (uintptr_t)from));) {
+    if (entry->pin && olm_pin_device(entry->pin) == device) {
+      ol_result_t error = olm_pins_move(entry->pin, heir);
+      first_error = first_error ? first_error : error;
+    }
+    from = entry->range.base + entry->range.size;
+  }
+  return first_error;
+}
+
+ol_result_t olm_transfer_reset(const olm_device_t *device) {
+  ol_result_t first_error = OL_SUCCESS;
+  olm_mutex_lock(&lock);
+  drop_all(device);
+  for (uint32_t i = 0; i < olm_device_count && device->ops->ResetDevice; i++) {
+    ol_result_t error = inherit_pins(olm_devices[i], device);
+    first_error = first_error ? first_error : error;
+  }
+  olm_pins_end(device);
+  olm_mutex_unlock(&lock);
+  return first_error;
+}
+
 void olm_transfer_shut_down(void) {
   olm_mutex_lock(&lock);
-  for (olm_interval_index_t *table = registrations; table < registrations + OLM_MAX_DEVICES;
-       table++) {
-    while (table->root)
-      (void)drop(table, (registration_t *)table->root);
-  }
+  for (uint32_t i = 0; i < olm_device_count; i++)
+    drop_all(olm_devices[i]);
   olm_pins_shut_down();
   olm_mutex_unlock(&lock);
 }

@@ -33,6 +33,9 @@ ol_result_t olm_transfer_unregister(olm_device_t *device, void *address,
 /* Call after a queue was synced: unpins what was unregistered while its device was busy. */
 void olm_transfer_collect(void);
 
+/* Ends the device's registrations. Those of other devices stay, unless an error is returned. */
+ol_result_t olm_transfer_reset(const olm_device_t *device);
+
 /* Call once every queue has finished its work, before olm_memory_shut_down and the plugins' Stop.
  * Unpins what is still registered. Harmless after a partial init. */
 void olm_transfer_shut_down(void);

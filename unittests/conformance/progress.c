@@ -173,6 +173,24 @@ DEVICE_TEST(a_stream_is_given_out_with_all_earlier_work_in_it) {
   assert_holds(f->device, block, "\2\1", 2);
 }
 
+/* A driver may keep every call waiting while a release waits for the device. */
+DEVICE_TEST(a_release_in_the_background_stays_clear_of_a_blocked_shared_stream) {
+  ol_queue_handle_t shared = new_queue(f->device);
+  char *memory = test_buffer(SIZE);
+  assert_ok(
+      olMemRegister(f->device, memory, SIZE, OL_MEMORY_REGISTER_FLAG_LOCK_MEMORY, &(void *){0}));
+  struct gate *first = hold_queue(new_queue(f->device));
+  assert_ok(olMemUnregister(f->device, memory, OL_MEMORY_REGISTER_FLAG_UNLOCK_MEMORY));
+  sleep_ms(20);
+  struct gate *second = hold_queue(share(shared));
+  open_gate(first);
+  sleep_ms(50);
+  new_queue(f->device);
+  assert_false(gate_is_open(second));
+  open_gate(second);
+  assert_ok(olSyncDevice(f->device));
+}
+
 DEVICE_TEST(a_device_sync_completes_an_event_behind_a_host_function) {
   ol_queue_handle_t queue = new_queue(f->device);
   ol_event_handle_t event = NULL;

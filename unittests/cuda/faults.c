@@ -54,6 +54,25 @@ static ol_result_t use_device(const struct fixture *f) {
   return error;
 }
 
+TEST(a_reset_leaves_nothing_and_revives_a_lost_device) {
+  const struct fixture *f = open_on_standin();
+  for (int is_lost = 0; is_lost < 2; is_lost++) {
+    assert_ok(use_device(f));
+    ol_queue_handle_t queue = NULL;
+    ol_event_handle_t event = NULL;
+    assert_ok(olCreateQueue(f->device, &queue));
+    assert_ok(olMemFill(queue, must_alloc(f->device, DEVICE, 16 * MIB), 8, "abcdefgh", 16 * MIB));
+    assert_ok(olCreateEvent(queue, OL_EVENT_FLAGS_NONE, &event));
+    assert_ok(olSyncEvent(event));
+    if (is_lost)
+      standin->lose(0, CUDA_ERROR_ILLEGAL_ADDRESS);
+    assert_ok(olResetDevice(f->device));
+    if (!is_lost)
+      assert_int_equal(standin->live_objects(), 0);
+  }
+  assert_ok(use_device(f));
+}
+
 static ol_result_t use_program(const struct fixture *f) {
   struct image image = read_image("constructors.ptx");
   ol_program_handle_t program = NULL;

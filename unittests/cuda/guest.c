@@ -73,6 +73,18 @@ DEVICE_TEST(only_a_used_device_is_woken) {
   }
 }
 
+DEVICE_TEST(a_reset_lets_go_of_the_context) {
+  open_driver();
+  for (int round = 0; round < 2; round++) {
+    use_every_kind(0, f->device);
+    must_alloc(f->device, DEVICE, MIB);
+    assert_ok(olResetDevice(f->device));
+    int active = 1;
+    assert_cuda(cu_more.DevicePrimaryCtxGetState(0, &(unsigned){0}, &active));
+    assert_false(active);
+  }
+}
+
 /* ---- Capture ---- */
 
 static void end_capture_if_any(void *stream) {

@@ -78,6 +78,25 @@ CUDA_TEST(memory_that_the_program_pinned_stays_pinned) {
   assert_cuda(cu.MemHostUnregister(host));
 }
 
+static bool is_pinned(void *host) {
+  return cu.MemHostGetDevicePointer(&(CUdeviceptr){0}, host, 0) == CUDA_SUCCESS;
+}
+
+CUDA_TEST(a_range_is_unpinned_while_the_device_stays_busy) {
+  char *host = test_buffer(64 * KIB);
+  CUstream stream = new_stream();
+  wrap(stream);
+  assert_ok(olMemRegister(f->device, host, KIB, OL_MEMORY_REGISTER_FLAG_LOCK_MEMORY, &(void *){0}));
+  spin_for(stream, 20000);
+  assert_true(is_pinned(host));
+  assert_ok(olMemUnregister(f->device, host, OL_MEMORY_REGISTER_FLAG_UNLOCK_MEMORY));
+  for (int i = 0; i < 5000 && is_pinned(host); i++) {
+    spin_for(stream, 2000);
+    sleep_ms(1);
+  }
+  assert_false(is_pinned(host));
+}
+
 CUDA_TEST(read_only_memory_can_be_pinned) {
   enum { SIZE = 256 << 10 };
   int supported = 0;

@@ -140,7 +140,7 @@ CUDA_TEST(a_busy_stream_delays_no_other) {
   settle();
 }
 
-struct errand {
+struct visit {
   ol_device_handle_t device;
   ol_queue_handle_t queue;
   void *block;
@@ -148,37 +148,69 @@ struct errand {
 
 static void free_and_allocate(unsigned index, void *shared) {
   (void)index;
-  struct errand *errand = shared;
+  struct visit *visit = shared;
   bool idle = true;
-  assert_ok(olQueryQueue(errand->queue, &idle));
+  assert_ok(olQueryQueue(visit->queue, &idle));
   assert_that(!idle, "another thread took the busy per-thread stream for idle");
-  assert_ok(olMemFreeAsync(errand->queue, errand->block));
-  errand->block = must_alloc(errand->device, OL_ALLOC_TYPE_DEVICE, BLOCK);
+  assert_ok(olMemFreeAsync(visit->queue, visit->block));
+  visit->block = must_alloc(visit->device, OL_ALLOC_TYPE_DEVICE, BLOCK);
 }
 
 CUDA_TEST(another_thread_respects_a_per_thread_stream) {
   CUstream other = new_stream();
-  struct errand errand = {f->device, wrap(CU_STREAM_PER_THREAD), NULL};
-  errand.block = alloc_on(errand.queue, BLOCK);
-  write_late(CU_STREAM_PER_THREAD, errand.block, BLOCK, true);
-  run_threads(1, free_and_allocate, &errand);
+  struct visit visit = {f->device, wrap(CU_STREAM_PER_THREAD), NULL};
+  visit.block = alloc_on(visit.queue, BLOCK);
+  write_late(CU_STREAM_PER_THREAD, visit.block, BLOCK, true);
+  run_threads(1, free_and_allocate, &visit);
   assert_spinning(CU_STREAM_PER_THREAD);
-  assert_unshared(other, errand.block, BLOCK);
+  assert_unshared(other, visit.block, BLOCK);
 }
 
 static void sync_and_borrow(unsigned index, void *shared) {
   (void)index;
-  struct errand *errand = shared;
-  assert_ok(olSyncQueue(errand->queue));
-  assert_that(borrow(CU_STREAM_PER_THREAD) != errand->queue, "two threads share one queue");
+  struct visit *visit = shared;
+  assert_ok(olSyncQueue(visit->queue));
+  assert_that(borrow(CU_STREAM_PER_THREAD) != visit->queue, "two threads share one queue");
 }
 
 CUDA_TEST(per_thread_streams_are_told_apart) {
-  struct errand errand = {.queue = borrow(CU_STREAM_PER_THREAD)};
-  assert_ptr_equal(borrow(CU_STREAM_PER_THREAD), errand.queue);
+  struct visit visit = {.queue = borrow(CU_STREAM_PER_THREAD)};
+  assert_ptr_equal(borrow(CU_STREAM_PER_THREAD), visit.queue);
   spin_for(CU_STREAM_PER_THREAD, 200000);
-  run_threads(1, sync_and_borrow, &errand);
+  run_threads(1, sync_and_borrow, &visit);
   assert_cuda(cu.StreamQuery(CU_STREAM_PER_THREAD));
+}
+
+static void allocate_on_own_stream(unsigned index, void *block) {
+  (void)index;
+  *(void **)block = alloc_on(borrow(CU_STREAM_PER_THREAD), KIB);
+}
+
+static ol_queue_handle_t queue_of(const void *block) {
+  ol_queue_handle_t queue = NULL;
+  assert_ok(olMemGetQueue(block, &queue));
+  return queue;
+}
+
+static void allocate_on_legacy_stream(unsigned index, void *block) {
+  (void)index;
+  *(void **)block = alloc_on(borrow(CU_STREAM_LEGACY), KIB);
+}
+
+CUDA_TEST(the_queues_of_ended_threads_are_destroyed_in_time) {
+  enum { THREADS = 1100 };
+  void **blocks = test_buffer((THREADS + 2) * sizeof *blocks);
+  void **kept = blocks + THREADS;
+  allocate_on_own_stream(0, &kept[0]);
+  run_threads(1, allocate_on_legacy_stream, &kept[1]);
+  for (size_t i = 0; i < THREADS; i++)
+    run_threads(1, allocate_on_own_stream, &blocks[i]);
+  assert_null(queue_of(blocks[0]));
+  assert_non_null(queue_of(blocks[THREADS - 1]));
+  assert_ptr_equal(queue_of(kept[0]), borrow(CU_STREAM_PER_THREAD));
+  assert_ptr_equal(queue_of(kept[1]), borrow(CU_STREAM_LEGACY));
+  for (size_t i = 0; i < THREADS + 2; i++)
+    assert_ok(olMemFree(blocks[i]));
 }
 
 CUDA_TEST(null_queue_calls_pass_the_default_stream) {

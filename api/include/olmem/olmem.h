@@ -42,6 +42,9 @@ OL_FUNCTION(olNotifyCaptureEnd, ol_device_handle_t Device);
 
 /* Waits for all work on the device. */
 OL_FUNCTION(olSyncDevice, ol_device_handle_t Device);
+/* Waits likewise, and ends the device's blocks, queues, events, programs and registrations. Other
+ * devices carry on. No other call may be using this one. */
+OL_FUNCTION(olResetDevice, ol_device_handle_t Device);
 
 /* Strided copies and fills: Height rows of Width bytes, a pitch apart */
 

@@ -1,8 +1,6 @@
 #include "memory/backing/regions.h"
 
 #include "base/system.h"
-#include "threads/pool.h"
-#include "timeline/fence.h"
 
 enum { CLASH_RETRIES = 50 };
 
@@ -135,52 +133,13 @@ static ol_plugin_status_t release_retired(olm_regions_t *regions, bool segments_
   return status;
 }
 
-/* A driver that waits may keep other threads' calls waiting too, so a queue that is known to be
- * stalled must move first. False if the releaser is dismissed meanwhile. */
-static bool await_work_in_flight(olm_regions_t *regions) {
-  olm_account_t *account = regions->account;
-  olm_fence_set_t fences = {0};
-  olm_queue_set_fences(olm_queue_set_of(account->device), &fences);
-  unsigned round = 0;
-  for (uint32_t i = 0; !regions->releaser_dismissed;) {
-    if (olm_captures_under_way(account->device) ||
-        (i < fences.count && olm_fence_progress(olm_fence_set_at(&fences, i), OLM_TOUCH_ROUTINE,
-                                                NULL) == OLM_PROGRESS_PENDING))
-      olm_poll_pause(&round);
-    else if (i++ == fences.count)
-      break;
-  }
-  olm_fence_set_clear(&fences);
-  return !regions->releaser_dismissed;
-}
-
-static void run_releaser(olm_thread_t *thread, void *argument) {
-  olm_regions_t *regions = argument;
-  for (bool again = true; again;) {
-    bool released = await_work_in_flight(regions) && !release_retired(regions, true);
-    olm_lock(&regions->lock);
-    regions->has_releaser = again = released && !LIST_EMPTY(&regions->retired);
-    olm_unlock(&regions->lock);
-  }
-  olm_thread_release(thread);
-}
-
-/* Without a thread the regions stay retired, for the next call to try. */
-static void start_releaser(olm_regions_t *regions) {
-  olm_lock(&regions->lock);
-  bool starts = !LIST_EMPTY(&regions->retired) && !atomic_exchange(&regions->has_releaser, true);
-  olm_unlock(&regions->lock);
-  olm_thread_t *thread;
-  if (starts && olm_thread_acquire(&thread))
-    regions->has_releaser = false;
-  else if (starts)
-    olm_thread_run(thread, run_releaser, regions);
+static void release_in_background(olm_releaser_t *releaser) {
+  release_retired(OLM_CONTAINER_OF(releaser, olm_regions_t, releaser), true);
 }
 
 static bool release_would_wait(olm_account_t *account) {
   return account->device->info.Flags & OL_PLUGIN_DEVICE_RELEASE_WAITS &&
-         (OLM_LOAD_RELAXED(account->queues->has_borrowed) ||
-          !olm_queue_set_poll_idle(account->queues, &account->calls));
+         olm_device_may_be_busy(account->device, &account->calls);
 }
 
 static bool is_leaving(olm_regions_t *regions) {
@@ -194,20 +153,10 @@ ol_plugin_status_t olm_regions_release(olm_regions_t *regions, bool may_wait) {
   bool put_off = !may_wait && (!regions->retired_bytes || release_would_wait(regions->account));
   ol_plugin_status_t status = release_retired(regions, !put_off);
   if (put_off && regions->retired_bytes)
-    start_releaser(regions);
+    olm_releaser_start(&regions->releaser, regions->account->device, false, release_in_background);
   for (unsigned round = 0; may_wait && is_leaving(regions);)
     olm_poll_pause(&round);
   return status;
-}
-
-void olm_regions_dismiss_releaser(olm_regions_t *regions) {
-  regions->releaser_dismissed = true;
-  for (unsigned round = 0; regions->has_releaser;)
-    olm_poll_pause(&round);
-  /* It clears the flag under the lock, which must not be freed under it. */
-  olm_lock(&regions->lock);
-  regions->releaser_dismissed = false;
-  olm_unlock(&regions->lock);
 }
 
 bool olm_regions_are_gone(olm_regions_t *regions) {

@@ -6,6 +6,7 @@
 
 #include "base/interval_index.h"
 #include "memory/backing/account.h"
+#include "timeline/releaser.h"
 #include "memory/map/range.h"
 
 typedef struct olm_region {
@@ -31,8 +32,8 @@ typedef struct olm_regions {
   _Atomic size_t bytes;         /* of memory */
   _Atomic size_t retired_bytes; /* of that, in the last two lists */
   _Atomic uint64_t releases;    /* how many there have been */
-  atomic_bool has_releaser;     /* a thread is waiting to release them */
-  atomic_bool releaser_dismissed;
+
+  olm_releaser_t releaser;
 } olm_regions_t;
 
 static inline size_t olm_region_table_size(const olm_region_t *region) {
@@ -46,8 +47,6 @@ void olm_regions_retire(olm_regions_t *regions, olm_region_t *region);
 /* Releases the retired ones. Where that would wait for the device, another thread does it, unless
  * `may_wait`. Those that fail stay retired. */
 ol_plugin_status_t olm_regions_release(olm_regions_t *regions, bool may_wait);
-/* Waits until that thread has given up or is done. */
-void olm_regions_dismiss_releaser(olm_regions_t *regions);
 bool olm_regions_are_gone(olm_regions_t *regions);
 void olm_regions_destroy(olm_regions_t *regions);
 

@@ -25,7 +25,7 @@ ol_result_t olm_memory_attach(olm_device_t *device) {
 
 static void dismiss_releasers(olm_pool_t *pool) {
   for (olm_arena_t *arena = NULL; (arena = olm_arenas_next(&pool->arenas, arena));)
-    olm_regions_dismiss_releaser(&arena->backing.regions);
+    olm_releaser_dismiss(&arena->backing.regions.releaser);
 }
 
 void olm_memory_stop_threads(void) {

@@ -59,7 +59,7 @@ static bool is_stalled(const olm_timeline_t *timeline) {
 static uint64_t count_releases(const olm_pool_t *pool, bool *running) {
   uint64_t count = 0;
   for (const olm_arena_t *arena = NULL; (arena = olm_arenas_next(&pool->arenas, arena));) {
-    *running |= arena->backing.regions.has_releaser;
+    *running |= olm_releaser_is_running(&arena->backing.regions.releaser);
     count += arena->backing.regions.releases;
   }
   return count;

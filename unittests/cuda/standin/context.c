@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 olm_sim_machine *machine;
 struct CUctx_st contexts[DEVICES] = {{.device = 0}, {.device = 1}};
@@ -60,6 +61,8 @@ CUresult begin_call(const char *function, int rules) {
       return CUDA_ERROR_INVALID_CONTEXT;
     if (context->references == 0)
       return CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    while (context->releases > 0)
+      usleep(100);
     if (rules & ALIVE)
       TRY(context->sticky_error);
   }

@@ -110,7 +110,9 @@ static CUresult allocate(olm_sim_kind kind, size_t size, CUdeviceptr *address) {
 /* Waits for the device first. A lost device lets go too, so that leak checks stay meaningful. */
 static CUresult release(olm_sim_kind kind, void *address) {
   CUcontext context = current_context();
+  context->releases++;
   olm_sim_device_drain(machine, context->device);
+  context->releases--;
   allocation_forget(kind, address);
   TRY(result_of(olm_sim_memory_release(machine, kind, address)));
   return context->sticky_error;
@@ -181,6 +183,8 @@ CUresult cuMemHostRegister(void *p, size_t bytesize, unsigned Flags) {
   REQUIRE(Flags & CU_MEMHOSTREGISTER_READ_ONLY || !is_read_only(p));
   REQUIRE(p && bytesize > 0 && !olm_sim_memory_is_device_address(machine, p));
   olm_sim_status status = olm_sim_memory_register(machine, current_context()->device, p, bytesize);
+  if (status == OLM_SIM_OK)
+    allocation_note(OLM_SIM_REGISTERED, p);
   return status == OLM_SIM_INVALID ? CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED : result_of(status);
 }
 

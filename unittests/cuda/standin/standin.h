@@ -49,6 +49,7 @@ struct CUctx_st {
   uint32_t device;
   atomic_uint references;
   _Atomic CUresult sticky_error;
+  atomic_uint releases; /* that wait for the device, and keep other threads' calls waiting too */
 };
 
 /* ---- context.c ---- */

@@ -1,0 +1,55 @@
+#include "runtime/reset.h"
+
+#include "debug/record.h"
+#include "kernel/program.h"
+#include "memory/memory.h"
+#include "queue/event.h"
+#include "queue/native.h"
+#include "transfer/transfer.h"
+
+void olm_device_end_handles(const olm_device_t *device) {
+  olm_borrowed_streams_forget(device);
+  olm_queues_end(device);
+  olm_events_end(device);
+  olm_programs_end(device);
+}
+
+/* Only a capture stops a reset. A lost device is what it is most wanted for. */
+static ol_result_t wait_for(olm_device_t *device) {
+  ol_result_t error = OL_SUCCESS;
+  OLM_LAST_TRY(error = olm_queues_sync_device(device));
+  return error && error->Code == OL_ERRC_UNSUPPORTED ? error : OL_SUCCESS;
+}
+
+static ol_result_t wait_with_users(olm_device_t *device) {
+  ol_result_t error = wait_for(device);
+  for (uint32_t i = 0; i < olm_device_count && !error; i++) {
+    if (OLM_LOAD_RELAXED(device->users[i]))
+      error = wait_for(olm_devices[i]);
+    if (!error)
+      OLM_STORE_RELAXED(device->users[i], false);
+  }
+  return error;
+}
+
+static void record_free(const olm_block_info_t *block) {
+  olm_record_begin_free();
+  olm_record_end_free(NULL, block->base);
+}
+
+ol_result_t olm_device_reset(olm_device_t *device) {
+  ol_result_t refusal = wait_with_users(device);
+  if (refusal)
+    return refusal;
+  olm_device_end_handles(device);
+  void (*report)(const olm_block_info_t *) = olm_mode() & OLM_MODE_RECORD ? record_free : NULL;
+  bool is_checking = olm_mode() & OLM_MODE_CHECK;
+  ol_result_t finding = is_checking ? olm_check_end(device, report) : OL_SUCCESS;
+  ol_result_t pin_error = olm_transfer_reset(device);
+  olm_timelines_end(device);
+  ol_result_t error = olm_memory_reset(device, is_checking ? NULL : report);
+  /* Memory that the driver would not take back still needs its context. */
+  if (!error && device->ops->ResetDevice)
+    device->ops->ResetDevice(device->handle);
+  return error ? error : finding ? finding : pin_error;
+}
