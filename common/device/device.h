@@ -27,6 +27,7 @@ typedef struct ol_device_impl_t {
   /* By index, the devices whose queues have named its memory or events since its last reset.
    * Relaxed: the caller orders a reset after those calls. */
   atomic_bool users[OLM_MAX_DEVICES];
+  atomic_bool wants_repeat; /* a large fill has had to do without CanRepeat; relaxed */
 } olm_device_t;
 
 /* In the order of olIterateDevices. */

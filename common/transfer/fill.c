@@ -1,7 +1,8 @@
 /* Fills. What the plugin cannot do itself is seeded with a few periods of the pattern, and then
- * doubled by copies within the device. */
+ * spread by copies within the device. */
 #include "base/error.h"
 #include "base/system.h"
+#include "timeline/releaser.h"
 #include "transfer/copy.h"
 #include "transfer/pins.h"
 #include "transfer/staging.h"
@@ -24,6 +25,10 @@
  * saves reading memory, and a larger one saves calls. */
 #define DEVICE_SOURCE_LIMIT ((size_t)256 << 20)
 #define CPU_SOURCE_LIMIT ((size_t)16 << 10)
+/* With fewer pieces than this in a row, doubling takes no more calls than repeating. */
+#define FEWEST_REPEATS 8
+/* A smaller fill is not worth the milliseconds that a plugin may take to prepare for repeating. */
+#define SMALLEST_TO_PREPARE ((size_t)16 << 20)
 
 typedef struct fill {
   olm_endpoint_t dst;
@@ -108,21 +113,78 @@ static ol_result_t fill_natively(olm_queue_t *queue, const fill_t *fill) {
   return olm_queue_submit(queue, device, (olm_command_t){OLM_COMMAND_FILL, .fill = &request});
 }
 
-/* Spreads the first `done` bytes along the first row, and that row over the others. */
-static ol_result_t spread(olm_queue_t *queue, const fill_t *fill, size_t done) {
-  olm_shape_t whole = fill->shape;
+/* Extends the first `done` bytes of the first row to `wanted`. */
+static ol_result_t double_along_row(olm_queue_t *queue, const fill_t *fill, size_t done,
+                                    size_t wanted) {
   olm_copy_step_t step = {.src = fill->dst};
   ol_result_t error = OL_SUCCESS;
-  for (size_t source = done; done < whole.width && !error; done += step.shape.width) {
+  for (size_t source = done; done < wanted && !error; done += step.shape.width) {
     if (done <= DEVICE_SOURCE_LIMIT)
       source = done;
     step.dst = olm_endpoint_at(fill->dst, 0, done);
-    step.shape = (olm_shape_t){olm_min(source, whole.width - done), 1};
+    step.shape = (olm_shape_t){olm_min(source, wanted - done), 1};
     error = olm_copy_step_run(queue, &step);
   }
+  return error;
+}
+
+static bool can_repeat(const olm_queue_t *queue, const fill_t *fill) {
+  olm_device_t *device = fill->dst.device;
+  if (!device->ops->CanRepeat || !fill->dst.in_block || (queue && queue->device != device))
+    return false;
+  if (device->ops->CanRepeat(device->handle, false))
+    return true;
+  if (fill->shape.width * fill->shape.height < SMALLEST_TO_PREPARE)
+    return false;
+  OLM_STORE_RELAXED(device->wants_repeat, true);
+  return device->ops->CanRepeat(device->handle, !olm_device_may_be_busy(device, NULL));
+}
+
+void olm_transfer_prepare_fills(olm_device_t *device) {
+  if (OLM_LOAD_RELAXED(device->wants_repeat))
+    (void)device->ops->CanRepeat(device->handle, !olm_captures_under_way(device));
+}
+
+/* Doubling reads as much as it writes. So this doubles only up to one aligned piece of whole
+ * periods, and has the plugin repeat that. */
+static ol_result_t repeat_along_row(olm_queue_t *queue, const fill_t *fill, size_t done) {
+  size_t width = fill->shape.width;
+  size_t piece = done;
+  while (piece % OL_PLUGIN_REPEAT_ALIGNMENT != 0 && piece <= width / FEWEST_REPEATS)
+    piece *= 2;
+  if (piece > width / FEWEST_REPEATS)
+    return double_along_row(queue, fill, done, width);
+
+  size_t head = -(uintptr_t)fill->dst.address & (OL_PLUGIN_REPEAT_ALIGNMENT - 1);
+  size_t rest = width - head - piece;
+  olm_copy_step_t step = {.dst = olm_endpoint_at(fill->dst, 0, head + piece),
+                          .src = olm_endpoint_at(fill->dst, 0, head),
+                          .shape = {piece, rest / piece}};
+  step.dst.pitch = piece;
+  step.src.pitch = 0;
+  ol_result_t error = double_along_row(queue, fill, done, head + piece);
+  if (!error)
+    error = olm_copy_step_run(queue, &step);
+  step.shape = (olm_shape_t){rest % piece, 1};
+  step.dst = olm_endpoint_at(fill->dst, 0, width - step.shape.width);
+  return error || step.shape.width == 0 ? error : olm_copy_step_run(queue, &step);
+}
+
+/* Spreads the first `done` bytes along the first row, and that row over the others. */
+static ol_result_t spread(olm_queue_t *queue, const fill_t *fill, size_t done, bool repeats) {
+  olm_shape_t whole = fill->shape;
+  ol_result_t error = repeats ? repeat_along_row(queue, fill, done)
+                              : double_along_row(queue, fill, done, whole.width);
+  olm_copy_step_t step = {.src = fill->dst};
+  repeats &=
+      ((uintptr_t)fill->dst.address | fill->dst.pitch | whole.width) % OL_PLUGIN_REPEAT_ALIGNMENT ==
+      0;
+  if (repeats)
+    step.src.pitch = 0;
   for (size_t rows = 1; rows < whole.height && !error; rows += step.shape.height) {
+    size_t left = whole.height - rows;
     step.dst = olm_endpoint_at(fill->dst, rows, 0);
-    step.shape = (olm_shape_t){whole.width, olm_min(rows, whole.height - rows)};
+    step.shape = (olm_shape_t){whole.width, repeats ? left : olm_min(rows, left)};
     error = olm_copy_step_run(queue, &step);
   }
   return error;
@@ -169,12 +231,13 @@ static ol_result_t seed_without_buffer(olm_queue_t *queue, const fill_t *fill) {
 static ol_result_t fill_device(olm_queue_t *queue, const fill_t *fill) {
   if (fits_natively(queue, fill))
     return fill_natively(queue, fill);
+  bool repeats = can_repeat(queue, fill); /* before the seed makes the device busy */
   olm_staging_t seed;
   bool buffered = !(queue && olm_queue_is_capturing(queue)) &&
                   olm_staging_alloc(fill->dst.device, NULL, seed_size(fill), &seed);
   ol_result_t error =
       buffered ? seed_from_buffer(queue, fill, &seed) : seed_without_buffer(queue, fill);
-  return error ? error : spread(queue, fill, buffered ? seed.size : fill->period);
+  return error ? error : spread(queue, fill, buffered ? seed.size : fill->period, repeats);
 }
 
 /* Whether the address is ordinary memory that the CPU can read. A mapping of a GPU's is not. */

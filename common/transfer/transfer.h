@@ -20,6 +20,10 @@ ol_result_t olm_transfer_fill_2d(ol_queue_handle_t queue, void *dst, size_t pitc
                                  size_t pattern_size, const void *pattern, size_t width,
                                  size_t height);
 
+/* Call after the device was synced: lets its plugin prepare for large fills, if there have been
+ * any. */
+void olm_transfer_prepare_fills(olm_device_t *device);
+
 /* Callers have checked the flags. */
 ol_result_t olm_transfer_prefetch(ol_queue_handle_t queue, size_t count, const void **addresses,
                                   const size_t *sizes, ol_mem_migration_flags_t flags);

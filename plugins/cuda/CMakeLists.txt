@@ -24,3 +24,7 @@ else()
   list(FILTER sources EXCLUDE REGEX "/watch\\.c$")
 endif()
 olmem_add_plugin(cuda SOURCES ${sources} INCLUDES ${OLMEM_CUDA_INCLUDE_DIR})
+# As for libolmem: each call passes through small functions in several files.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND NOT OLMEM_SANITIZE)
+  set_target_properties(olmem_plugin_cuda PROPERTIES INTERPROCEDURAL_OPTIMIZATION_RELEASE ON)
+endif()

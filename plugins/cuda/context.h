@@ -27,6 +27,10 @@ typedef struct cuda_device {
   _Atomic(CUcontext) context;
   pthread_mutex_t wake_lock;
 
+  atomic_bool has_tried_repeat;      /* sequentially consistent */
+  CUmodule repeat_module;            /* written by the one thread that tried */
+  _Atomic(CUfunction) repeat_kernel; /* release, acquire */
+
   /* Guards the lists below. Never held across a driver call, as the driver's callbacks take it. */
   pthread_mutex_t spare_lock;
   cuda_spare_t *spare_events[2]; /* untimed, timed */

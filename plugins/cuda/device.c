@@ -4,6 +4,7 @@
 #include "host_gate.h"
 #include "memory.h"
 #include "queue.h"
+#include "repeat.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,6 +90,7 @@ void cuda_reset_device(void *device) {
   if (!atomic_load_explicit(&self->context, memory_order_acquire))
     return;
   cuda_drop_spare_queues_and_events(self);
+  cuda_unload_repeat(self);
   cuda_drop_gates(self);
   self->spare_gates = NULL; /* they lay in the batches */
   cuda_peers_leave(&self->peer);

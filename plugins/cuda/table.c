@@ -6,6 +6,7 @@
 #include "memory.h"
 #include "program.h"
 #include "queue.h"
+#include "repeat.h"
 #include "transfer.h"
 #include "watch.h"
 
@@ -27,6 +28,7 @@ static const ol_plugin_t table = {
 
     .Copy = cuda_copy,
     .Fill = cuda_fill,
+    .CanRepeat = cuda_can_repeat,
     .Prefetch = cuda_prefetch,
     .SyncDevice = cuda_sync_device,
 

@@ -2,6 +2,7 @@
 
 #include "graph.h"
 #include "queue.h"
+#include "repeat.h"
 
 #include <string.h>
 
@@ -121,6 +122,8 @@ static CUresult find_context(cuda_device_t *device, CUcontext *context) {
 }
 
 ol_plugin_status_t cuda_copy(void *device, void *queue, const ol_plugin_copy_t *copy) {
+  if (copy->SrcPitch == 0)
+    return cuda_submit(device, queue, cuda_submit_repeat, copy, "cuLaunchKernel");
   transfer_t transfer = {
       .submit_part = copy_part,
       .request = copy,

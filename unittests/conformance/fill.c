@@ -86,6 +86,19 @@ DEVICE_TEST(strided_fills_leave_the_gaps) {
   }
 }
 
+/* The first is large enough for a plugin to load a kernel, which then serves the others too. */
+DEVICE_TEST(large_fills_at_any_alignment) {
+  static const struct request requests[] = {
+      {5, 3, 3 * 5600001, 1, 0},     {0, 16, 16 * 40001, 1, 0},  {15, 127, 127 * 9001, 1, 0},
+      {1, 40001, 40001 * 140, 1, 0}, {0, 8, 64 * KIB * 8, 1, 0}, {16, 12, 48, 1001, 32},
+      {0, 8, 16, 270001, 16},        {0, 3, 3 * 160000, 3, 16},  {3, 3, 3 * 160001, 3, 5}};
+  const uint8_t *pattern = random_pattern(40001);
+  ol_queue_handle_t queue = new_queue(f->device);
+  for (size_t i = 0; i < COUNT_OF(requests); i++)
+    check_fill(f->device, i % 2 ? NULL : queue, DEVICE, pattern, requests[i]);
+  check_fill(f->device, queue, OL_ALLOC_TYPE_MANAGED, pattern, requests[2]);
+}
+
 /* Also shows that the pattern is copied before the call returns. */
 static void fill_on_held_queue(const struct fixture *f, ol_alloc_type_t kind, size_t pattern_size) {
   static const uint8_t wanted[16] = "0123456789abcde";

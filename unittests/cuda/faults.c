@@ -54,6 +54,37 @@ static ol_result_t use_device(const struct fixture *f) {
   return error;
 }
 
+static void fill_with_long_pattern(ol_queue_handle_t queue, void *block, bool takes_kernel) {
+  standin->fail_call("cuLaunchKernelEx", 0, CUDA_ERROR_INVALID_VALUE);
+  assert_error(olMemFill(queue, block, 8, "abcdefgh", 16 * MIB),
+               takes_kernel ? OL_ERRC_INVALID_ARGUMENT : OL_ERRC_SUCCESS);
+  standin->cancel_failure();
+}
+
+TEST(the_fill_kernel_is_loaded_only_while_the_device_is_idle) {
+  const struct fixture *f = open_on_standin();
+  void *block = must_alloc(f->device, DEVICE, 16 * MIB);
+  ol_queue_handle_t queue = new_queue(f->device);
+  struct gate *gate = hold_queue(new_queue(f->device));
+  fill_with_long_pattern(queue, block, false);
+  open_gate(gate);
+  assert_ok(olSyncDevice(f->device));
+  hold_queue(new_queue(f->device));
+  fill_with_long_pattern(queue, block, true);
+  assert_ok(olMemFree(block));
+  assert_nothing_leaked();
+}
+
+TEST(a_fill_does_without_a_kernel_that_cannot_be_loaded) {
+  const struct fixture *f = open_on_standin();
+  void *block = must_alloc(f->device, DEVICE, 16 * MIB);
+  standin->fail_call("cuModuleLoadDataEx", 0, CUDA_ERROR_JIT_COMPILER_NOT_FOUND);
+  assert_ok(olMemFill(NULL, block, 8, "abcdefgh", 16 * MIB));
+  assert_false(standin->cancel_failure());
+  expect_bytes(f->device, block, "abcdefgh", 8, 16 * MIB, __FILE__, __LINE__);
+  assert_ok(olMemFree(block));
+}
+
 TEST(a_reset_leaves_nothing_and_revives_a_lost_device) {
   const struct fixture *f = open_on_standin();
   for (int is_lost = 0; is_lost < 2; is_lost++) {

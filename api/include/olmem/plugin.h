@@ -63,6 +63,7 @@ typedef enum ol_plugin_device_flag_t {
 } ol_plugin_device_flag_t;
 
 #define OL_PLUGIN_TEXT_SIZE 128
+#define OL_PLUGIN_REPEAT_ALIGNMENT 16
 
 /* olmem zeroes this and sets Size; the plugin writes no field that lies beyond Size. */
 typedef struct ol_plugin_device_info_t {
@@ -291,6 +292,12 @@ typedef struct ol_plugin_t {
   /* Optional. How much device memory the driver could still give. With it olmem leaves others some,
    * and refuses at once what cannot fit. It must be legal during a capture. */
   ol_plugin_status_t (*GetMemoryInfo)(void *Device, uint64_t *FreeBytes);
+
+  /* Optional. Whether, from now on, a Copy within the device may have a SrcPitch of 0, which
+   * repeats one row. OL_PLUGIN_REPEAT_ALIGNMENT then divides Dst, DstPitch, Src and Width. With
+   * MayWait the plugin may first prepare for that, as by loading a kernel, and so wait for the
+   * device. */
+  bool (*CanRepeat)(void *Device, bool MayWait);
 } ol_plugin_t;
 
 /* The one symbol that a plugin must export. The table lives as long as the module. */

@@ -85,6 +85,20 @@ static olm_sim_status bump_tally(CUcontext context, void *data) {
   return store(tally, load(tally) + 1);
 }
 
+/* The plugin's own kernel, of plugins/cuda/repeat.c. */
+static olm_sim_status repeat_row(CUcontext context, void *data) {
+  (void)context;
+  const launch_t *launch = data;
+  const uint64_t *arguments = launch->arguments;
+  uint64_t width = arguments[3];
+  bool moved = (arguments[0] | arguments[1] | arguments[2] | width) % 16 == 0 &&
+               (uint64_t)launch->shape[0] * launch->shape[3] * 16 >= width &&
+               launch->shape[1] <= arguments[4];
+  for (uint64_t row = 0; moved && row < arguments[4]; row++)
+    moved = move(pointer_of(arguments[0] + row * arguments[1]), pointer_of(arguments[2]), width);
+  return status_of(moved);
+}
+
 /* Here a constructor's or destructor's address is the digit that it appends. */
 static olm_sim_status run_array(CUmodule module, const char *start_name, const char *end_name,
                                 bool backwards) {
@@ -117,6 +131,7 @@ const kernel_t kernels[] = {
     {"measure_shared", measure_shared, {8}},
     {"report_shape", report_shape, {8}},
     {"bump_tally", bump_tally, {0}},
+    {"olmem_repeat_row", repeat_row, {8, 8, 8, 8, 8}},
     {"nvptx$device$init", construct, {0}},
     {"nvptx$device$fini", destruct, {0}},
     {0},

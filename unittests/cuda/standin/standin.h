@@ -131,7 +131,7 @@ void allocations_release(CUcontext context);
 
 /* ---- kernels.c: C twins of the tests' PTX, since the stand-in cannot run device code ---- */
 
-enum { MAX_PARAMETERS = 4, MAX_GLOBALS = 16 };
+enum { MAX_PARAMETERS = 5, MAX_GLOBALS = 16 };
 
 typedef struct launch {
   CUmodule module;
