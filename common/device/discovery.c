@@ -81,6 +81,8 @@ static ol_result_t start(olm_platform_t *platform, const ol_init_args_t *args,
   }
   platform->started = true;
   platform->plugin.Backend = platform->exported->Backend;
+  if (platform->exported->Size > offsetof(ol_plugin_t, SyncDevice))
+    platform->plugin.SyncDevice = platform->exported->SyncDevice;
   if (check_selected(platform, args))
     error = add_devices(platform, count);
   if (platform->num_devices == 0)

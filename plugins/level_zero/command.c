@@ -39,17 +39,16 @@ static ze_result_t append_copy(ze_command_list_handle_t list, ol_plugin_copy_t c
   return result;
 }
 
-static ze_result_t append_fill(ze_command_list_handle_t list, ol_plugin_fill_t fill,
-                               const void *pattern) {
+static ze_result_t append_fill(ze_command_list_handle_t list, ol_plugin_fill_t fill) {
   if (fill.Pitch == fill.Width) {
     fill.Width *= fill.Height;
     fill.Height = 1;
   }
   ze_result_t result = ZE_RESULT_SUCCESS;
   for (size_t row = 0; !result && row < fill.Height; row++)
-    result =
-        olm_ze.zeCommandListAppendMemoryFill(list, (char *)fill.Dst + row * fill.Pitch, pattern,
-                                             fill.PatternSize, fill.Width, NULL, 0, NULL);
+    result = olm_ze.zeCommandListAppendMemoryFill(list, (char *)fill.Dst + row * fill.Pitch,
+                                                  fill.Pattern, fill.PatternSize, fill.Width, NULL,
+                                                  0, NULL);
   return result;
 }
 
@@ -58,7 +57,7 @@ static ze_result_t append_work(ze_command_list_handle_t list, const olm_ze_comma
   case OLM_ZE_COPY:
     return append_copy(list, command->copy);
   case OLM_ZE_FILL:
-    return append_fill(list, command->fill.shape, command->fill.pattern);
+    return append_fill(list, command->fill);
   case OLM_ZE_PREFETCH:
     return olm_ze.zeCommandListAppendMemoryPrefetch(list, command->prefetch.address,
                                                     command->prefetch.size);

@@ -14,28 +14,22 @@ typedef enum olm_ze_command_kind {
   /* The kinds from here on signal an event. */
   OLM_ZE_MARK,       /* signals when all before it has finished */
   OLM_ZE_TIMED_MARK, /* and notes the time */
-  OLM_ZE_WAIT,       /* waits for another command's event, then signals its witness */
-  OLM_ZE_WAIT_FOR_HOST,
+  OLM_ZE_WAIT,       /* waits for an event, then signals its witness */
 } olm_ze_command_kind_t;
 
-/* Holds all but a launch by value, so that it can be kept for later. */
 typedef struct olm_ze_command {
   olm_ze_command_kind_t kind;
   olm_ze_event_t *signal;  /* marks and waits */
   olm_ze_event_t *awaited; /* waits; `signal` keeps it alive */
   union {
     ol_plugin_copy_t copy;
-    struct {
-      ol_plugin_fill_t shape;
-      unsigned char pattern[OLM_ZE_MAX_PATTERN];
-    } fill;
+    ol_plugin_fill_t fill;
     struct {
       const void *address;
       size_t size;
     } prefetch;
-    const olm_ze_launch_t *launch;
+    const ol_plugin_launch_t *launch; /* one that has been checked */
   };
-  struct olm_ze_command *next;
 } olm_ze_command_t;
 
 /* How a list orders its commands, which by themselves start in order but may overlap. */

@@ -6,6 +6,9 @@
 #define MAX_DEVICES 64
 #define MAX_GROUPS 16
 #define MAX_MEMORIES 16
+/* Intel's driver names no limit. This is the longest that OpenCL has, and so that drivers are
+ * tested with. */
+#define MAX_PATTERN 128
 /* Intel's device pages, which even the drivers that ignore the alignment argument align to. */
 #define PAGE_ALIGNMENT (64 << 10)
 
@@ -51,17 +54,12 @@ static ol_plugin_status_t choose_group(olm_ze_device_t *device) {
   return status;
 }
 
-/* Many blocks live in one allocation, so the CPU may use one while a GPU uses the next. A shared
- * allocation allows that only with concurrent access; without it the whole allocation migrates. */
-static ol_plugin_status_t choose_managed_kind(olm_ze_device_t *device, bool alone) {
+static ol_plugin_status_t read_shared_access(olm_ze_device_t *device) {
   ze_device_memory_access_properties_t access = {
       .stype = ZE_STRUCTURE_TYPE_DEVICE_MEMORY_ACCESS_PROPERTIES};
   ol_plugin_status_t status =
       OLM_ZE_CALL(zeDeviceGetMemoryAccessProperties, device->handle, &access);
-  ze_memory_access_cap_flags_t abilities = access.sharedSingleDeviceAllocCapabilities;
-  if (!alone)
-    abilities &= access.sharedCrossDeviceAllocCapabilities;
-  device->migrates = abilities & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT;
+  device->shared_access = access.sharedSingleDeviceAllocCapabilities;
   return status;
 }
 
@@ -88,7 +86,7 @@ ol_plugin_status_t olm_ze_devices_find(uint32_t *count) {
     if (!status)
       status = choose_group(device);
     if (!status)
-      status = choose_managed_kind(device, found == 1);
+      status = read_shared_access(device);
     if (device->properties.type == ZE_DEVICE_TYPE_GPU && device->group.numQueues > 0)
       device_count++;
   }
@@ -125,6 +123,11 @@ static ol_plugin_status_t describe_identity(const olm_ze_device_t *device,
     info->Flags |= OL_PLUGIN_DEVICE_COPIES_PAGEABLE;
   if (reaches_all_peers(device))
     info->Flags |= OL_PLUGIN_DEVICE_COPIES_TO_PEERS;
+  info->Flags |= OL_PLUGIN_DEVICE_PRIVATE_STREAMS;
+  /* Intel's GPUs lack this, and the driver then moves a whole allocation when the CPU touches it.
+   */
+  if (device->shared_access && !(device->shared_access & ZE_MEMORY_ACCESS_CAP_FLAG_CONCURRENT))
+    info->Flags |= OL_PLUGIN_DEVICE_WHOLE_MANAGED;
 
   ze_driver_properties_t driver = {.stype = ZE_STRUCTURE_TYPE_DRIVER_PROPERTIES};
   ol_plugin_status_t status = OLM_ZE_CALL(zeDriverGetProperties, olm_ze.handle, &driver);
@@ -198,7 +201,7 @@ static void describe_arithmetic(const olm_ze_device_t *device, ol_plugin_device_
  * them all until the list is destroyed; since then, until a wait for the list. */
 static size_t largest_pattern(const olm_ze_device_t *device) {
   bool takes_back = olm_ze_driver_has_api(1, 13) && olm_ze.zeCommandListHostSynchronize;
-  size_t ours = olm_ze_device_is_intel(device) && !takes_back ? 1 : OLM_ZE_MAX_PATTERN;
+  size_t ours = olm_ze_device_is_intel(device) && !takes_back ? 1 : MAX_PATTERN;
   size_t theirs = device->group.maxMemoryFillPatternSize;
   return theirs < ours ? theirs : ours;
 }

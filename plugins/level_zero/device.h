@@ -6,9 +6,6 @@
 
 #include <stdatomic.h>
 
-/* A fill that is kept back carries its pattern, so we take no longer ones. */
-#define OLM_ZE_MAX_PATTERN 128
-
 /* Constant after olm_ze_devices_find, but for next_engine. */
 typedef struct olm_ze_device {
   ze_device_handle_t handle;
@@ -20,8 +17,8 @@ typedef struct olm_ze_device {
   uint32_t group_ordinal;
   ze_command_queue_group_properties_t group;
   atomic_uint next_engine; /* relaxed */
-  /* Whether managed memory is the driver's shared kind. Otherwise it is pinned host memory. */
-  bool migrates;
+  /* 0 if it has no shared allocations. Managed memory is then pinned host memory. */
+  ze_memory_access_cap_flags_t shared_access;
   bool shares_dma_bufs;
 } olm_ze_device_t;
 

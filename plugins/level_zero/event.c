@@ -17,12 +17,11 @@ typedef struct batch {
 /* All under the lock, which is the last in the plugin's lock order. */
 static struct {
   pthread_mutex_t lock;
-  pthread_cond_t issued; /* some event was */
   batch_t *batches;
   olm_ze_event_t *unused[2]; /* by is_gate */
   /* Unreferenced, but perhaps not signalled yet. Oldest first. */
   olm_ze_event_t *retired, *last_retired;
-} store = {.lock = PTHREAD_MUTEX_INITIALIZER, .issued = PTHREAD_COND_INITIALIZER};
+} store = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void destroy_batch(batch_t *batch) {
   for (size_t i = 0; i < BATCH_SIZE && batch->events[i].handle; i++)
@@ -116,8 +115,6 @@ static ol_plugin_status_t take(bool is_gate, olm_ze_event_t *witnessed, olm_ze_e
   olm_ze_event_t *taken = *unused;
   if (taken) {
     *unused = taken->next;
-    atomic_store(&taken->issued, false);
-    atomic_store(&taken->failure, ZE_RESULT_SUCCESS);
     taken->references = 1;
     taken->witnessed = witnessed;
     if (witnessed)
@@ -148,42 +145,17 @@ void olm_ze_event_release(olm_ze_event_t *event) {
   pthread_mutex_unlock(&store.lock);
 }
 
-void olm_ze_event_note_issued(olm_ze_event_t *event) {
-  pthread_mutex_lock(&store.lock);
-  atomic_store(&event->issued, true);
-  pthread_cond_broadcast(&store.issued);
-  pthread_mutex_unlock(&store.lock);
-}
-
 void olm_ze_event_signal(olm_ze_event_t *event) {
   /* This fails only on a lost device, where waits fail too. */
   olm_ze.zeEventHostSignal(event->handle);
-  olm_ze_event_note_issued(event);
 }
 
-static void await_issue(const olm_ze_event_t *event) {
-  pthread_mutex_lock(&store.lock);
-  while (!atomic_load(&event->issued))
-    pthread_cond_wait(&store.issued, &store.lock);
-  pthread_mutex_unlock(&store.lock);
-}
-
-/* The driver is asked only about an issued event. Intel's ties an event to the counter of an
- * in-order list during the append, and reports it complete until that is done. */
 ol_plugin_status_t olm_ze_event_wait(olm_ze_event_t *event, uint64_t nanoseconds, bool *done) {
-  if (nanoseconds == UINT64_MAX && !atomic_load(&event->issued))
-    await_issue(event);
-  ze_result_t result = atomic_load(&event->issued)
-                           ? olm_ze.zeEventHostSynchronize(event->handle, nanoseconds)
-                           : ZE_RESULT_NOT_READY;
+  ze_result_t result = olm_ze.zeEventHostSynchronize(event->handle, nanoseconds);
   if (result != ZE_RESULT_SUCCESS && result != ZE_RESULT_NOT_READY)
     return olm_ze_check(result, "zeEventHostSynchronize");
   *done = result == ZE_RESULT_SUCCESS;
   return OL_ERRC_SUCCESS;
-}
-
-ol_plugin_status_t olm_ze_failure_report(_Atomic(ze_result_t) *failure) {
-  return olm_ze_check(atomic_exchange(failure, ZE_RESULT_SUCCESS), "earlier work on the queue");
 }
 
 bool olm_ze_events_destroy(void) {

@@ -11,17 +11,10 @@
 
 #include "driver.h"
 
-#include <stdatomic.h>
-
 typedef struct olm_ze_event {
   ze_event_handle_t handle; /* constant */
   uint64_t *timestamp;      /* constant; pinned memory that a timed mark writes before it signals */
   bool is_gate;             /* constant */
-  /* Whether the signal is sure to come with no more help from the host. Sequentially consistent:
-   * see olm_ze_queue_t.stalled. */
-  atomic_bool issued;
-  /* An error in the work before it. Stored before the event is signalled. */
-  _Atomic(ze_result_t) failure;
   /* Under the store's lock. */
   uint32_t references;
   struct olm_ze_event *witnessed;
@@ -34,15 +27,12 @@ ol_plugin_status_t olm_ze_event_take_gate(olm_ze_event_t **gate);
 void olm_ze_event_retain(olm_ze_event_t *event);
 /* The event must be signalled sooner or later, by a command or by olm_ze_event_signal. */
 void olm_ze_event_release(olm_ze_event_t *event);
-/* A list has taken the command that signals it. */
-void olm_ze_event_note_issued(olm_ze_event_t *event);
 void olm_ze_event_signal(olm_ze_event_t *event);
 
-/* Waits for at most `nanoseconds`: 0 only looks, and UINT64_MAX has no limit. */
+/* Waits for at most `nanoseconds`: 0 only looks, and UINT64_MAX has no limit. A list must have
+ * taken the event: Intel's driver ties it to an in-order list's counter during the append, and
+ * reports it complete until then. */
 ol_plugin_status_t olm_ze_event_wait(olm_ze_event_t *event, uint64_t nanoseconds, bool *done);
-
-/* Gives the failure of an event or a queue, once. */
-ol_plugin_status_t olm_ze_failure_report(_Atomic(ze_result_t) *failure);
 
 /* Destroys all events. If a list of the caller's has yet to signal one, it leaves them all to the
  * driver and returns false. */

@@ -3,8 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The driver reads a whole pointer for any parameter that is one, so no value has less room. */
-#define VALUE_UNIT sizeof(void *)
 /* A range that any group size of a power of two divides, and that fills any device. */
 #define AMPLE_WORK_ITEMS (1U << 24)
 
@@ -183,9 +181,8 @@ static bool advance(cursor_t *cursor) {
   return true;
 }
 
-/* Gives the bytes that the values take in a launch. */
-static ol_plugin_status_t measure_arguments(const olm_ze_device_t *device,
-                                            const ol_plugin_launch_t *request, size_t *bytes) {
+static ol_plugin_status_t check_arguments(const olm_ze_device_t *device,
+                                          const ol_plugin_launch_t *request) {
   const olm_ze_kernel_t *kernel = request->Kernel;
   if (request->Packed && !kernel->signature)
     return sizes_unknown();
@@ -201,9 +198,7 @@ static ol_plugin_status_t measure_arguments(const olm_ze_device_t *device,
                                "packed arguments cannot give the size of local memory");
     if (cursor.size == 0 || (cursor.value && cursor.size > UINT32_MAX))
       return REFUSE("argument %zu cannot have %zu bytes", cursor.index - 1, cursor.size);
-    if (cursor.value)
-      *bytes += round_up(cursor.size, VALUE_UNIT);
-    else if (cursor.size > most_local || (local += cursor.size) > most_local)
+    if (!cursor.value && (cursor.size > most_local || (local += cursor.size) > most_local))
       return REFUSE("a group has %zu bytes of local memory, and the kernel's own %u and its "
                     "arguments come to more",
                     most_local, kernel->properties.localMemSize);
@@ -215,19 +210,21 @@ static ol_plugin_status_t measure_arguments(const olm_ze_device_t *device,
 }
 
 /* Under the kernel's lock. */
-static ze_result_t prepare(const olm_ze_launch_t *launch) {
-  static const void *const null_pointer;
-  const olm_ze_kernel_t *kernel = launch->kernel;
-  ze_result_t result = set_group_size(kernel, launch->group_size);
-  for (uint32_t i = 0; !result && i < kernel->properties.numKernelArgs; i++) {
-    struct olm_ze_argument argument = launch->arguments[i];
-    const void *value = argument.offset ? (const char *)launch + argument.offset : NULL;
-    /* Intel's older drivers refuse a null pointer unless it is given as no value, which for any
+static ze_result_t prepare(const ol_plugin_launch_t *request) {
+  const olm_ze_kernel_t *kernel = request->Kernel;
+  ze_result_t result = set_group_size(kernel, request->Shape->GroupSize);
+  for (cursor_t argument = {.request = request}; !result && advance(&argument);) {
+    /* The driver reads a whole pointer for any parameter that is one, whatever its size is said to
+     * be. Intel's older ones refuse a null pointer unless it is given as no value, which for any
      * other parameter means zeros too. */
-    if (value && argument.size == sizeof null_pointer &&
-        memcmp(value, &null_pointer, argument.size) == 0)
+    uintptr_t word = 0;
+    const void *value = argument.value;
+    if (value && argument.size <= sizeof word)
+      value = memcpy(&word, value, argument.size);
+    if (argument.size == sizeof word && word == 0)
       value = NULL;
-    result = olm_ze.zeKernelSetArgumentValue(kernel->handle, i, argument.size, value);
+    result = olm_ze.zeKernelSetArgumentValue(kernel->handle, (uint32_t)argument.index - 1,
+                                             argument.size, value);
   }
   return result;
 }
@@ -240,15 +237,15 @@ static bool exceeds(ol_dimensions_t groups, uint32_t most) {
 }
 
 /* How many groups fit depends on the local memory that the arguments ask for. */
-static ol_plugin_status_t check_all_resident(const olm_ze_launch_t *launch) {
-  olm_ze_kernel_t *kernel = launch->kernel;
+static ol_plugin_status_t check_all_resident(const ol_plugin_launch_t *request) {
+  olm_ze_kernel_t *kernel = request->Kernel;
   uint32_t most = 0;
   pthread_mutex_lock(&kernel->lock);
-  ol_plugin_status_t status = olm_ze_check(prepare(launch), "zeKernelSetArgumentValue");
+  ol_plugin_status_t status = olm_ze_check(prepare(request), "zeKernelSetArgumentValue");
   if (!status)
     status = OLM_ZE_CALL(zeKernelSuggestMaxCooperativeGroupCount, kernel->handle, &most);
   pthread_mutex_unlock(&kernel->lock);
-  if (!status && exceeds(launch->groups, most))
+  if (!status && exceeds(request->Shape->NumGroups, most))
     return olm_ze.host->Fail(OL_ERRC_OUT_OF_RESOURCES,
                              "a cooperative launch of this kernel can have at most %u groups",
                              most);
@@ -266,49 +263,24 @@ static ol_plugin_status_t check_shape(const olm_ze_device_t *device,
   return check_groups(device, request->Kernel, request->Shape);
 }
 
-ol_plugin_status_t olm_ze_launch_create(const olm_ze_device_t *device,
-                                        const ol_plugin_launch_t *request,
-                                        olm_ze_launch_t **launch) {
-  olm_ze_kernel_t *kernel = request->Kernel;
-  size_t offset =
-      sizeof **launch + kernel->properties.numKernelArgs * sizeof(struct olm_ze_argument);
-  size_t bytes = offset;
+ol_plugin_status_t olm_ze_launch_check(const olm_ze_device_t *device,
+                                       const ol_plugin_launch_t *request) {
   ol_plugin_status_t status = check_shape(device, request);
   if (!status)
-    status = measure_arguments(device, request, &bytes);
-  if (status)
-    return status;
-  olm_ze_launch_t *made = calloc(1, bytes);
-  if (!made)
-    return olm_ze_out_of_host_memory();
-  *made = (olm_ze_launch_t){bytes, kernel, request->Shape->NumGroups, request->Shape->GroupSize,
-                            request->Cooperative};
-  for (cursor_t cursor = {.request = request}; advance(&cursor);) {
-    made->arguments[cursor.index - 1] =
-        (struct olm_ze_argument){cursor.size, cursor.value ? offset : 0};
-    if (cursor.value) {
-      memcpy((char *)made + offset, cursor.value, cursor.size);
-      offset += round_up(cursor.size, VALUE_UNIT);
-    }
-  }
-  if (made->cooperative)
-    status = check_all_resident(made);
-  if (status)
-    free(made);
-  else
-    *launch = made;
-  return status;
+    status = check_arguments(device, request);
+  return status || !request->Cooperative ? status : check_all_resident(request);
 }
 
-ze_result_t olm_ze_launch_append(const olm_ze_launch_t *launch, ze_command_list_handle_t list) {
-  olm_ze_kernel_t *kernel = launch->kernel;
-  ze_group_count_t groups = {launch->groups.x, launch->groups.y, launch->groups.z};
+ze_result_t olm_ze_launch_append(const ol_plugin_launch_t *request, ze_command_list_handle_t list) {
+  olm_ze_kernel_t *kernel = request->Kernel;
+  ol_dimensions_t count = request->Shape->NumGroups;
+  ze_group_count_t groups = {count.x, count.y, count.z};
   pthread_mutex_lock(&kernel->lock);
-  ze_result_t result = prepare(launch);
+  ze_result_t result = prepare(request);
   if (!result)
-    result = (launch->cooperative ? olm_ze.zeCommandListAppendLaunchCooperativeKernel
-                                  : olm_ze.zeCommandListAppendLaunchKernel)(list, kernel->handle,
-                                                                            &groups, NULL, 0, NULL);
+    result = (request->Cooperative ? olm_ze.zeCommandListAppendLaunchCooperativeKernel
+                                   : olm_ze.zeCommandListAppendLaunchKernel)(
+        list, kernel->handle, &groups, NULL, 0, NULL);
   pthread_mutex_unlock(&kernel->lock);
   return result;
 }

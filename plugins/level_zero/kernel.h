@@ -18,30 +18,15 @@ typedef struct olm_ze_kernel {
   pthread_mutex_t lock;
 } olm_ze_kernel_t;
 
-/* A launch that has been checked. It holds its arguments and has no pointer into itself, so a copy
- * of `bytes` can be kept for later. */
-typedef struct olm_ze_launch {
-  size_t bytes;
-  olm_ze_kernel_t *kernel;
-  ol_dimensions_t groups, group_size;
-  bool cooperative;
-  struct olm_ze_argument {
-    size_t size;
-    size_t offset; /* of its value from the start of the launch; 0 for local memory */
-  } arguments[];
-} olm_ze_launch_t;
-
 /* `signature` may be null, and otherwise outlives the kernel. */
 ol_plugin_status_t olm_ze_kernel_create(ze_module_handle_t module, const char *name,
                                         const olm_ze_signature_t *signature,
                                         olm_ze_kernel_t **kernel);
 void olm_ze_kernel_destroy(olm_ze_kernel_t *kernel);
 
-/* The caller frees the launch. */
-ol_plugin_status_t olm_ze_launch_create(const olm_ze_device_t *device,
-                                        const ol_plugin_launch_t *request,
-                                        olm_ze_launch_t **launch);
-ze_result_t olm_ze_launch_append(const olm_ze_launch_t *launch, ze_command_list_handle_t list);
+ol_plugin_status_t olm_ze_launch_check(const olm_ze_device_t *device,
+                                       const ol_plugin_launch_t *request);
+ze_result_t olm_ze_launch_append(const ol_plugin_launch_t *request, ze_command_list_handle_t list);
 
 /* Entries of the plugin table. */
 ol_plugin_status_t olm_ze_kernel_parameter_sizes(void *device, void *kernel, size_t *count,

@@ -21,7 +21,7 @@ static ze_result_t allocate(const olm_ze_device_t *device, ol_alloc_type_t type,
   if (type == OL_ALLOC_TYPE_DEVICE)
     return olm_ze.zeMemAllocDevice(olm_ze.context, &on_device, size, alignment, device->handle,
                                    address);
-  if (type == OL_ALLOC_TYPE_MANAGED && device->migrates)
+  if (type == OL_ALLOC_TYPE_MANAGED && device->shared_access)
     return olm_ze.zeMemAllocShared(olm_ze.context, &on_device, &on_host, size, alignment,
                                    device->handle, address);
   return olm_ze.zeMemAllocHost(olm_ze.context, &on_host, size, alignment, address);

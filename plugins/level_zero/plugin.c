@@ -5,7 +5,6 @@
 #include "queue.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 typedef struct hold {
   olm_ze_event_t *reached; /* signalled by the queue */
@@ -13,10 +12,18 @@ typedef struct hold {
   olm_ze_event_t *passed;  /* the witness of the queue's wait for the gate */
 } hold_t;
 
+static ol_plugin_t table; /* start sets SyncDevice; the rest is constant */
+
+static ol_plugin_status_t sync_device(void *device) {
+  return OLM_ZE_CALL(zeDeviceSynchronize, ((olm_ze_device_t *)device)->handle);
+}
+
 static ol_plugin_status_t start(const ol_plugin_host_t *host, uint32_t *device_count) {
   ol_plugin_status_t status = olm_ze_driver_open(host);
   if (status)
     return status;
+  /* Before API 1.14 there is no way to wait for lists that olmem does not know. */
+  table.SyncDevice = olm_ze.zeDeviceSynchronize ? sync_device : NULL;
   status = olm_ze_devices_find(device_count);
   if (status)
     olm_ze_driver_close();
@@ -38,9 +45,7 @@ static ol_plugin_status_t copy(void *device, void *queue, const ol_plugin_copy_t
 }
 
 static ol_plugin_status_t fill(void *device, void *queue, const ol_plugin_fill_t *shape) {
-  olm_ze_command_t command = {.kind = OLM_ZE_FILL, .fill = {.shape = *shape}};
-  memcpy(command.fill.pattern, shape->Pattern, shape->PatternSize);
-  return run(device, queue, &command);
+  return run(device, queue, &(olm_ze_command_t){.kind = OLM_ZE_FILL, .fill = *shape});
 }
 
 /* Level Zero moves only shared memory, and only towards the device. */
@@ -53,22 +58,9 @@ static ol_plugin_status_t prefetch(void *device, void *queue, const void *addres
 }
 
 static ol_plugin_status_t launch(void *device, void *queue, const ol_plugin_launch_t *request) {
-  olm_ze_launch_t *checked = NULL;
-  ol_plugin_status_t status = olm_ze_launch_create(device, request, &checked);
-  if (!status)
-    status = run(device, queue, &(olm_ze_command_t){.kind = OLM_ZE_LAUNCH, .launch = checked});
-  free(checked);
-  return status;
-}
-
-/* Before API 1.14 there is no way to wait for lists that olmem does not know. */
-static ol_plugin_status_t sync_device(void *device) {
-  if (!olm_ze.zeDeviceSynchronize)
-    return OL_ERRC_SUCCESS;
-  ze_result_t result = olm_ze.zeDeviceSynchronize(((olm_ze_device_t *)device)->handle);
-  return result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
-             ? OL_ERRC_SUCCESS
-             : olm_ze_check(result, "zeDeviceSynchronize");
+  ol_plugin_status_t status = olm_ze_launch_check(device, request);
+  return status ? status
+                : run(device, queue, &(olm_ze_command_t){.kind = OLM_ZE_LAUNCH, .launch = request});
 }
 
 static ol_plugin_status_t create_queue(void *device, void **queue) {
@@ -100,12 +92,10 @@ static void release_event(void *device, void *event) {
   olm_ze_event_release(event);
 }
 
-static ol_plugin_status_t sync_event(void *device, void *handle) {
+static ol_plugin_status_t sync_event(void *device, void *event) {
   (void)device;
-  olm_ze_event_t *event = handle;
   bool done;
-  ol_plugin_status_t status = olm_ze_event_wait(event, UINT64_MAX, &done);
-  return status ? status : olm_ze_failure_report(&event->failure);
+  return olm_ze_event_wait(event, UINT64_MAX, &done);
 }
 
 static ol_plugin_status_t query_event(void *device, void *event, bool *done) {
@@ -158,10 +148,6 @@ static void release_hold(void *device, void *handle) {
   (void)device;
   hold_t *hold = handle;
   olm_ze_event_signal(hold->gate);
-  /* If the wait is on the device, no backlog depends on the gate. Resuming could even deadlock: an
-   * append may be blocked in the driver, with the locks, until this queue's next hold is over. */
-  if (hold->passed && !atomic_load(&hold->passed->issued))
-    olm_ze_queues_resume();
   olm_ze_event_release(hold->gate);
   if (hold->passed)
     olm_ze_event_release(hold->passed);
@@ -177,7 +163,7 @@ static ol_plugin_status_t submit_hold(olm_ze_queue_t *queue, hold_t *hold) {
   status = olm_ze_event_take(NULL, &hold->reached);
   olm_ze_command_t commands[] = {
       {.kind = OLM_ZE_MARK, .signal = hold->reached},
-      {.kind = OLM_ZE_WAIT_FOR_HOST, .awaited = hold->gate, .signal = hold->passed}};
+      {.kind = OLM_ZE_WAIT, .awaited = hold->gate, .signal = hold->passed}};
   if (status)
     olm_ze_event_signal(hold->passed);
   else
@@ -238,58 +224,65 @@ static ol_plugin_status_t get_stream(void *device, void *queue, void **native) {
   return OL_ERRC_SUCCESS;
 }
 
+/* A list has no id, but its handle will do: a list must be idle to be destroyed, so a new one that
+ * is taken for the old inherits no work. */
 static ol_plugin_status_t get_stream_id(void *device, void *native, uint64_t *id) {
-  (void)device, (void)native, (void)id;
-  return olm_ze.host->Fail(OL_ERRC_UNSUPPORTED, "Level Zero command lists have no lasting id");
+  (void)device;
+  if (!olm_ze.zeDeviceSynchronize)
+    return olm_ze.host->Fail(OL_ERRC_UNSUPPORTED,
+                             "borrowing a list takes Level Zero 1.14, which can wait for a device; "
+                             "use olCreateQueueFromNative");
+  *id = (uintptr_t)native;
+  return OL_ERRC_SUCCESS;
 }
 
+static ol_plugin_t table = {
+    .Size = sizeof table,
+    .Version = OL_PLUGIN_VERSION,
+    .Name = "LEVEL_ZERO",
+    .Vendor = "Intel",
+    .Backend = OL_PLATFORM_BACKEND_LEVEL_ZERO,
+    .Start = start,
+    .Stop = stop,
+    .GetDevice = olm_ze_device_describe,
+    .Allocate = olm_ze_memory_allocate,
+    .Release = olm_ze_memory_release,
+    .Copy = copy,
+    .Fill = fill,
+    .Prefetch = prefetch,
+    .Register = olm_ze_memory_register,
+    .Unregister = olm_ze_memory_unregister,
+    .IsPinned = olm_ze_memory_is_pinned,
+    .ExportAllocation = olm_ze_export_allocation,
+    .ImportAllocation = olm_ze_import_allocation,
+    .CloseAllocation = olm_ze_close_allocation,
+    .CreateQueue = create_queue,
+    .DestroyQueue = destroy_queue,
+    .SyncQueue = sync_queue,
+    .QueryQueue = query_queue,
+    .RecordEvent = record_event,
+    .ReleaseEvent = release_event,
+    .SyncEvent = sync_event,
+    .QueryEvent = query_event,
+    .WaitEvent = wait_event,
+    .ElapsedTime = elapsed_time,
+    .HoldQueue = hold_queue,
+    .AwaitHold = await_hold,
+    .ReleaseHold = release_hold,
+    .WrapStream = wrap_stream,
+    .GetStream = get_stream,
+    .GetStreamId = get_stream_id,
+    .IsValidImage = olm_ze_program_is_valid,
+    .LoadProgram = olm_ze_program_load,
+    .UnloadProgram = olm_ze_program_unload,
+    .GetGlobal = olm_ze_program_get_global,
+    .GetKernel = olm_ze_program_get_kernel,
+    .GetBestGroupSize = olm_ze_kernel_best_group_size,
+    .GetResidentGroups = olm_ze_kernel_resident_groups,
+    .Launch = launch,
+    .GetParameterSizes = olm_ze_kernel_parameter_sizes,
+};
+
 const ol_plugin_t *olPluginGetTable(void) {
-  static const ol_plugin_t table = {
-      .Size = sizeof table,
-      .Version = OL_PLUGIN_VERSION,
-      .Name = "LEVEL_ZERO",
-      .Vendor = "Intel",
-      .Backend = OL_PLATFORM_BACKEND_LEVEL_ZERO,
-      .Start = start,
-      .Stop = stop,
-      .GetDevice = olm_ze_device_describe,
-      .Allocate = olm_ze_memory_allocate,
-      .Release = olm_ze_memory_release,
-      .Copy = copy,
-      .Fill = fill,
-      .Prefetch = prefetch,
-      .SyncDevice = sync_device,
-      .Register = olm_ze_memory_register,
-      .Unregister = olm_ze_memory_unregister,
-      .IsPinned = olm_ze_memory_is_pinned,
-      .ExportAllocation = olm_ze_export_allocation,
-      .ImportAllocation = olm_ze_import_allocation,
-      .CloseAllocation = olm_ze_close_allocation,
-      .CreateQueue = create_queue,
-      .DestroyQueue = destroy_queue,
-      .SyncQueue = sync_queue,
-      .QueryQueue = query_queue,
-      .RecordEvent = record_event,
-      .ReleaseEvent = release_event,
-      .SyncEvent = sync_event,
-      .QueryEvent = query_event,
-      .WaitEvent = wait_event,
-      .ElapsedTime = elapsed_time,
-      .HoldQueue = hold_queue,
-      .AwaitHold = await_hold,
-      .ReleaseHold = release_hold,
-      .WrapStream = wrap_stream,
-      .GetStream = get_stream,
-      .GetStreamId = get_stream_id,
-      .IsValidImage = olm_ze_program_is_valid,
-      .LoadProgram = olm_ze_program_load,
-      .UnloadProgram = olm_ze_program_unload,
-      .GetGlobal = olm_ze_program_get_global,
-      .GetKernel = olm_ze_program_get_kernel,
-      .GetBestGroupSize = olm_ze_kernel_best_group_size,
-      .GetResidentGroups = olm_ze_kernel_resident_groups,
-      .Launch = launch,
-      .GetParameterSizes = olm_ze_kernel_parameter_sizes,
-  };
   return &table;
 }

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* ZE_COMMAND_QUEUE_FLAG_IN_ORDER, of API 1.7, and ZE_COMMAND_QUEUE_FLAG_COPY_OFFLOAD_HINT, of 1.14,
  * which lets the driver give a compute list's copies to a copy engine. */
@@ -26,17 +25,9 @@ struct olm_ze_queue {
   /* Under spares.lock. */
   olm_ze_queue_t *next_spare;
 
-  /* The lock also keeps appends apart, as a list admits one thread at a time. The next two are
-   * written under it and read anywhere. A submitter sets `stalled` and then looks at `issued`, a
-   * signaller does the reverse; both are sequentially consistent, so one of them sees the other. */
+  /* For the rest. It also keeps appends apart, as a list admits one thread at a time. */
   pthread_mutex_t lock;
-  atomic_bool stalled; /* there is a backlog */
-  atomic_bool exposed;
-  /* Of a command from the backlog, until a sync reports it. Sequentially consistent. */
-  _Atomic(ze_result_t) failure;
-
-  /* Under the lock. */
-  olm_ze_command_t *backlog, *last_in_backlog;
+  bool exposed;
   bool used;
   bool append_failed; /* at any time; part of that command may be in the list, unknown to olmem */
   olm_ze_event_t *last_mark; /* null unless the last command was a mark */
@@ -47,106 +38,12 @@ static struct {
   olm_ze_queue_t *first;
 } all = {.lock = PTHREAD_MUTEX_INITIALIZER}, spares = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static bool can_issue(olm_ze_queue_t *queue, const olm_ze_command_t *command, bool force) {
-  if (!command->awaited || atomic_load(&command->awaited->issued))
-    return true;
-  return command->kind == OLM_ZE_WAIT_FOR_HOST && (force || atomic_load(&queue->exposed));
-}
-
-/* Nobody may be left waiting for a command that will never run. */
-static void abandon(const olm_ze_command_t *command, ze_result_t reason) {
-  if (command->signal) {
-    atomic_store(&command->signal->failure, reason);
-    olm_ze_event_signal(command->signal);
-  }
-}
-
-/* Earlier work may still be running, so the list gives the signal if it will take a bare mark. */
-static void salvage(olm_ze_queue_t *queue, const olm_ze_command_t *command, ze_result_t reason) {
-  queue->append_failed = true;
-  if (!command->signal)
-    return;
-  atomic_store(&command->signal->failure, reason);
-  olm_ze_command_t mark = {.kind = OLM_ZE_MARK, .signal = command->signal};
-  if (olm_ze_command_append(&mark, queue->list, OLM_ZE_ORDERED_BY_DRIVER))
-    abandon(command, reason);
-  else
-    olm_ze_event_note_issued(command->signal);
-}
-
-static ze_result_t issue(olm_ze_queue_t *queue, const olm_ze_command_t *command) {
-  olm_ze_ordering_t ordering = OLM_ZE_ORDERED_BY_DRIVER;
-  if (!queue->in_order)
-    ordering = atomic_load(&queue->exposed) ? OLM_ZE_BARRIER_AROUND : OLM_ZE_BARRIER_BEFORE;
-  if (command->signal)
-    atomic_store(&command->signal->failure, atomic_load(&queue->failure));
-  ze_result_t result = olm_ze_command_append(command, queue->list, ordering);
-  if (result)
-    salvage(queue, command, result);
-  else if (command->signal)
-    olm_ze_event_note_issued(command->signal);
-  return result;
-}
-
-static ze_result_t defer(olm_ze_queue_t *queue, const olm_ze_command_t *command) {
-  size_t launch_bytes = command->kind == OLM_ZE_LAUNCH ? command->launch->bytes : 0;
-  olm_ze_command_t *kept = malloc(sizeof *kept + launch_bytes);
-  if (!kept) {
-    abandon(command, ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY);
-    return ZE_RESULT_ERROR_OUT_OF_HOST_MEMORY;
-  }
-  *kept = *command;
-  kept->next = NULL;
-  if (launch_bytes)
-    kept->launch = memcpy(kept + 1, command->launch, launch_bytes);
-  if (kept->signal)
-    olm_ze_event_retain(kept->signal);
-  if (queue->backlog)
-    queue->last_in_backlog->next = kept;
-  else
-    queue->backlog = kept;
-  queue->last_in_backlog = kept;
-  atomic_store(&queue->stalled, true);
-  return ZE_RESULT_SUCCESS;
-}
-
-/* Returns whether it issued anything. */
-static bool issue_backlog(olm_ze_queue_t *queue, bool force) {
-  bool progress = false;
-  pthread_mutex_lock(&queue->lock);
-  while (queue->backlog && can_issue(queue, queue->backlog, force)) {
-    olm_ze_command_t *command = queue->backlog;
-    queue->backlog = command->next;
-    /* The data behind a failure is dropped. Marks and waits go on, as others depend on them. */
-    bool healthy = atomic_load(&queue->failure) == ZE_RESULT_SUCCESS;
-    ze_result_t result = healthy || command->signal ? issue(queue, command) : ZE_RESULT_SUCCESS;
-    if (healthy && result)
-      atomic_store(&queue->failure, result);
-    if (command->signal)
-      olm_ze_event_release(command->signal);
-    free(command);
-    progress = true;
-  }
-  atomic_store(&queue->stalled, queue->backlog != NULL);
-  pthread_mutex_unlock(&queue->lock);
-  return progress;
-}
-
-/* One queue's marks can free another's waits, hence the rounds. `force` empties every backlog, by
- * leaving the waits for the host to the device; signals still go out before their waits. */
-static void issue_backlogs(bool force) {
-  pthread_mutex_lock(&all.lock);
-  for (bool progress = true; progress;) {
-    progress = false;
-    for (olm_ze_queue_t *queue = all.first; queue; queue = queue->next)
-      if (atomic_load(&queue->stalled) && issue_backlog(queue, force))
-        progress = true;
-  }
-  pthread_mutex_unlock(&all.lock);
-}
-
-void olm_ze_queues_resume(void) {
-  issue_backlogs(false);
+/* The event is used again only once it is signalled. Earlier work may still be running, so the list
+ * gives the signal if it will take a bare mark. */
+static void salvage(olm_ze_queue_t *queue, olm_ze_event_t *signal) {
+  olm_ze_command_t mark = {.kind = OLM_ZE_MARK, .signal = signal};
+  if (signal && olm_ze_command_append(&mark, queue->list, OLM_ZE_ORDERED_BY_DRIVER))
+    olm_ze_event_signal(signal);
 }
 
 static void set_last_mark(olm_ze_queue_t *queue, olm_ze_event_t *mark) {
@@ -158,26 +55,24 @@ static void set_last_mark(olm_ze_queue_t *queue, olm_ze_event_t *mark) {
 }
 
 static ol_plugin_status_t submit_one(olm_ze_queue_t *queue, const olm_ze_command_t *command) {
-  bool at_once = !queue->backlog && can_issue(queue, command, false);
-  ze_result_t result = at_once ? issue(queue, command) : defer(queue, command);
+  olm_ze_ordering_t ordering = OLM_ZE_ORDERED_BY_DRIVER;
+  if (!queue->in_order)
+    ordering = queue->exposed ? OLM_ZE_BARRIER_AROUND : OLM_ZE_BARRIER_BEFORE;
+  ze_result_t result = olm_ze_command_append(command, queue->list, ordering);
   queue->used = true;
+  queue->append_failed |= result != ZE_RESULT_SUCCESS;
   set_last_mark(queue, result || command->awaited ? NULL : command->signal);
   return olm_ze_check(result, olm_ze_command_name(command));
 }
 
 ol_plugin_status_t olm_ze_queue_submit(olm_ze_queue_t *queue, const olm_ze_command_t *commands,
                                        size_t count) {
-  pthread_mutex_lock(&queue->lock);
   ol_plugin_status_t status = OL_ERRC_SUCCESS;
-  for (size_t i = 0; i < count; i++) {
-    if (status)
-      abandon(&commands[i], ZE_RESULT_ERROR_UNKNOWN);
-    else
-      status = submit_one(queue, &commands[i]);
-  }
+  pthread_mutex_lock(&queue->lock);
+  for (size_t i = 0; i < count; i++)
+    if (status || (status = submit_one(queue, &commands[i])))
+      salvage(queue, commands[i].signal);
   pthread_mutex_unlock(&queue->lock);
-  if (atomic_load(&queue->stalled))
-    issue_backlogs(atomic_load(&queue->exposed));
   return status;
 }
 
@@ -201,8 +96,7 @@ static ze_result_t wait_for_list(olm_ze_queue_t *queue, uint64_t nanoseconds,
                                  const olm_ze_event_t *last_mark) {
   ze_result_t result = ZE_RESULT_ERROR_UNSUPPORTED_FEATURE;
   pthread_mutex_lock(&queue->lock);
-  if (olm_ze.zeCommandListHostSynchronize && !queue->backlog &&
-      (!last_mark || last_mark == queue->last_mark))
+  if (olm_ze.zeCommandListHostSynchronize && (!last_mark || last_mark == queue->last_mark))
     result = olm_ze.zeCommandListHostSynchronize(queue->list, nanoseconds);
   pthread_mutex_unlock(&queue->lock);
   return result;
@@ -225,18 +119,16 @@ static ol_plugin_status_t wait_for_new_mark(olm_ze_queue_t *queue, uint64_t nano
 ol_plugin_status_t olm_ze_queue_sync(olm_ze_queue_t *queue) {
   ze_result_t result = wait_for_list(queue, SHORT_WAIT_NANOSECONDS, NULL);
   bool done;
-  ol_plugin_status_t status =
-      result == ZE_RESULT_NOT_READY || result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
-          ? wait_for_new_mark(queue, UINT64_MAX, &done)
-          : olm_ze_check(result, "zeCommandListHostSynchronize");
-  return status ? status : olm_ze_failure_report(&queue->failure);
+  return result == ZE_RESULT_NOT_READY || result == ZE_RESULT_ERROR_UNSUPPORTED_FEATURE
+             ? wait_for_new_mark(queue, UINT64_MAX, &done)
+             : olm_ze_check(result, "zeCommandListHostSynchronize");
 }
 
 /* The caller may have appended to an exposed list since any mark, so only a new one tells. It
  * needs a moment even on an idle list, which would otherwise never be seen idle. */
 static ol_plugin_status_t query_by_marks(olm_ze_queue_t *queue, bool *idle) {
   pthread_mutex_lock(&queue->lock);
-  bool exposed = atomic_load(&queue->exposed);
+  bool exposed = queue->exposed;
   bool marked = queue->last_mark || !queue->used;
   bool passed = true;
   ol_plugin_status_t status = OL_ERRC_SUCCESS;
@@ -317,7 +209,8 @@ ol_plugin_status_t olm_ze_queue_wrap(olm_ze_device_t *device, ze_command_list_ha
   ol_plugin_status_t status = OL_ERRC_SUCCESS;
   pthread_mutex_lock(&all.lock);
   olm_ze_queue_t *found = all.first;
-  while (found && found->list != list)
+  /* A borrowed list may be gone, and its handle given to one of another device. */
+  while (found && (found->list != list || (found->device != device && !found->owns_list)))
     found = found->next;
   if (!found && (found = malloc(sizeof *found))) {
     *found = (olm_ze_queue_t){.device = device, .list = list, .exposed = true};
@@ -338,19 +231,14 @@ ol_plugin_status_t olm_ze_queue_wrap(olm_ze_device_t *device, ze_command_list_ha
 ze_command_list_handle_t olm_ze_queue_expose(olm_ze_queue_t *queue) {
   pthread_mutex_lock(&queue->lock);
   /* Our last command may have no barrier behind it yet. A failure will show in the next append. */
-  if (!atomic_exchange(&queue->exposed, true) && queue->used && !queue->in_order)
+  if (!queue->exposed && queue->used && !queue->in_order)
     olm_ze.zeCommandListAppendBarrier(queue->list, NULL, 0, NULL);
+  queue->exposed = true;
   pthread_mutex_unlock(&queue->lock);
-  if (atomic_load(&queue->stalled))
-    issue_backlogs(true);
   return queue->list;
 }
 
 ol_plugin_status_t olm_ze_queue_destroy(olm_ze_queue_t *queue) {
-  /* Only a lost queue can get here with a backlog, whose events others may be waiting for. */
-  if (atomic_load(&queue->stalled))
-    issue_backlogs(true);
-
   pthread_mutex_lock(&all.lock);
   bool last_user = --queue->users == 0;
   if (last_user) {

@@ -1,9 +1,4 @@
-/* Queues: immediate command lists, each with a backlog on the host.
- *
- * Lists share a few engines, often just one, and a command that waits stops its whole engine. So a
- * wait goes to the driver only when the signal is already on its way. Until then it stays in the
- * backlog, with all that follows it. A list that the caller also appends to can have no backlog,
- * as the caller's commands would overtake it; that list waits for the host on the device.
+/* Queues: immediate command lists.
  *
  * Lock order: the list of all queues, one queue, the event store. */
 #ifndef OLM_ZE_QUEUE_H
@@ -26,8 +21,6 @@ ol_plugin_status_t olm_ze_queue_submit(olm_ze_queue_t *queue, const olm_ze_comma
                                        size_t count);
 /* Submits a mark, and gives a reference to its event. */
 ol_plugin_status_t olm_ze_queue_mark(olm_ze_queue_t *queue, bool timed, olm_ze_event_t **event);
-/* Submits what was waiting for an event that the host has now signalled. */
-void olm_ze_queues_resume(void);
 
 ol_plugin_status_t olm_ze_queue_sync(olm_ze_queue_t *queue);
 ol_plugin_status_t olm_ze_queue_query(olm_ze_queue_t *queue, bool *idle);

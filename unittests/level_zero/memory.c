@@ -106,9 +106,35 @@ TEST(prefetches_shared_memory_towards_the_device) {
   assert_int_equal(prefetch_both_ways(), 1);
 }
 
-TEST(keeps_managed_memory_on_the_host_without_concurrent_access) {
+/* Whether two small blocks lie in one of the driver's shared allocations. */
+static bool managed_blocks_are_packed(const struct fixture *f) {
+  ze_context_handle_t context = olmem_context();
+  void *blocks[2], *bases[2];
+  for (size_t i = 0; i < 2; i++) {
+    blocks[i] = must_alloc(f->device, OL_ALLOC_TYPE_MANAGED, 100);
+    ze_memory_allocation_properties_t properties = {
+        .stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
+    assert_ze(zeMemGetAllocProperties(context, blocks[i], &properties, NULL));
+    assert_int_equal(properties.type, ZE_MEMORY_TYPE_SHARED);
+    assert_ze(zeMemGetAddressRange(context, blocks[i], &bases[i], NULL));
+  }
+  for (size_t i = 0; i < 2; i++)
+    assert_ok(olMemFree(blocks[i]));
+  return bases[0] == bases[1];
+}
+
+TEST(packs_managed_blocks_with_concurrent_access) {
+  driver_setup();
+  assert_true(managed_blocks_are_packed(fixture_open()));
+}
+
+TEST(keeps_managed_blocks_apart_and_reuses_them_without_it) {
   driver_setup()->isolated = true;
-  assert_int_equal(prefetch_both_ways(), 0);
+  const struct fixture *f = fixture_open();
+  assert_false(managed_blocks_are_packed(f));
+  uint64_t calls = stats_of(f->device, OL_ALLOC_TYPE_MANAGED).DriverCalls;
+  assert_false(managed_blocks_are_packed(f));
+  assert_int_equal(stats_of(f->device, OL_ALLOC_TYPE_MANAGED).DriverCalls, calls);
 }
 
 TEST(pins_ranges_that_share_a_page) {

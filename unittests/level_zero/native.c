@@ -1,6 +1,8 @@
 /* Immediate command lists that the caller appends to as well. */
 #include "setup.h"
 
+#include "support/blocks.h"
+
 static ze_command_list_handle_t list_of(ol_queue_handle_t queue) {
   void *native = NULL;
   assert_ok(olGetQueueNative(queue, &native));
@@ -84,6 +86,47 @@ TEST(a_device_sync_covers_lists_that_olmem_does_not_know) {
   assert_ok(olMemFree(block));
 }
 
+/* Here the device cannot be waited for, and that must not pass for the list's being idle. */
+TEST(a_device_sync_waits_for_a_wrapped_list_on_an_old_driver) {
+  driver_setup();
+  const struct fixture *f = fixture_open();
+  ol_queue_handle_t queue = new_queue(f->device);
+  char *block = must_alloc(f->device, OL_ALLOC_TYPE_HOST, 1);
+  *block = 0;
+  struct gate *gate = hold_queue(queue);
+  fill_natively(list_of(queue), block, 1, 1);
+  open_gate_after(gate, 20);
+  assert_ok(olSyncDevice(f->device));
+  assert_int_equal(*block, 1);
+  assert_ok(olMemFree(block));
+}
+
+/* The driver refuses a stale handle, and tends to give a new list an old one's. */
+TEST(borrowed_lists_come_and_go) {
+  if (!loader_has("zeDeviceSynchronize"))
+    skip_because("this loader cannot wait for a device; that takes API 1.14");
+  driver_setup()->api_minor = 14;
+  const struct fixture *f = fixture_open();
+  for (uint8_t round = 0; round < 8; round++) {
+    ol_device_handle_t device = round % 2 ? f->peer : f->device;
+    ze_command_list_handle_t list = new_list(olmem_context(), round % 2);
+    ol_queue_handle_t queue;
+    assert_ok(olBorrowQueue(device, list, &queue));
+    void *freed = must_alloc_async(queue, OL_ALLOC_TYPE_DEVICE, 8 * MIB);
+    void *kept = must_alloc_async(queue, OL_ALLOC_TYPE_DEVICE, 8 * MIB);
+    fill_natively(list, freed, round, 8 * MIB);
+    assert_ok(olMemcpy(queue, kept, device, freed, device, 8 * MIB));
+    assert_ok(olSyncQueue(queue));
+    assert_ok(olMemFreeAsync(queue, freed));
+    assert_ok(olSyncDevice(device));
+    assert_ze(zeCommandListDestroy(list));
+    assert_filled(device, kept, round, 8 * MIB);
+    assert_ok(olMemFree(kept));
+    assert_ok(olMemTrim(device, OL_ALLOC_TYPE_DEVICE, 0));
+    assert_int_equal(stats_of(device, OL_ALLOC_TYPE_DEVICE).ReservedBytes, 0);
+  }
+}
+
 static void record_events(unsigned index, void *queues) {
   for (int i = 0; i < 50; i++) {
     ol_event_handle_t event;
@@ -112,7 +155,7 @@ TEST(refuses_lists_that_it_cannot_use) {
   assert_contains(
       assert_error(olCreateQueueFromNative(f->device, peers, &queue), OL_ERRC_INVALID_ARGUMENT),
       "another device");
-  assert_error(olBorrowQueue(f->peer, peers, &queue), OL_ERRC_UNSUPPORTED);
+  assert_contains(assert_error(olBorrowQueue(f->peer, peers, &queue), OL_ERRC_UNSUPPORTED), "1.14");
 }
 
 TEST(refuses_a_list_of_another_context) {

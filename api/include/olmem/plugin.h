@@ -175,7 +175,8 @@ typedef struct ol_plugin_t {
   /* Optional: a hint for managed memory. Queue is null only if olmem runs the queues. */
   ol_plugin_status_t (*Prefetch)(void *Device, void *Queue, const void *Address, size_t Size,
                                  bool ToHost);
-  /* Optional: waits for all work on the device, that of streams unknown to olmem included. */
+  /* Optional: waits for all work on the device, that of streams unknown to olmem included. Start
+   * may set or clear it in the table, by what the driver can do. */
   ol_plugin_status_t (*SyncDevice)(void *Device);
 
   /* Optional group: pinning, for all of the plugin's devices. Ranges never overlap, but may share
@@ -217,7 +218,7 @@ typedef struct ol_plugin_t {
   ol_plugin_status_t (*AwaitHold)(void *Device, void *Hold);
   void (*ReleaseHold)(void *Device, void *Hold);
 
-  /* Optional group: native streams. A stream's id is never given to another stream; where the
+  /* Optional group: native streams. No other stream gets a stream's id while it has work; where the
    * driver has no such id, GetStreamId fails with OL_ERRC_UNSUPPORTED. A plugin with IsCapturing
    * fails so only for a stream that is being captured. A handle from 256 up names one stream at a
    * time. */
