@@ -19,8 +19,9 @@ static bool print_device(ol_device_handle_t device, void *) {
   for (ol_alloc_type_t type = 0; type < sizeof kinds / sizeof *kinds; type++) {
     ol_mem_stats_t stats = {.Size = sizeof stats};
     if (!olMemGetStats(device, type, &stats) && stats.PeakReservedBytes > 0)
-      (void)fprintf(stderr, "olmem:   peak of %s memory on %s: %.1f MiB reserved\n", kinds[type],
-                    name, (double)stats.PeakReservedBytes / MIB);
+      (void)fprintf(stderr, "olmem:   peak of %s memory on %s: %.1f MiB live, %.1f MiB reserved\n",
+                    kinds[type], name, (double)stats.PeakLiveBytes / MIB,
+                    (double)stats.PeakReservedBytes / MIB);
   }
   return true;
 }

@@ -43,6 +43,15 @@ struct ur_platform_handle_t_ {
   ur_device_handle_t devices; /* an array */
 };
 
+struct ur_usm_pool_handle_t_ {
+  olm_ur_object_t object;
+  ol_mem_pool_handle_t handle; /* constant, as is the next */
+  bool zeroes;
+  /* How much SYCL asks it to keep. That is only told back, as olmem keeps what it has used lately.
+   * Sequentially consistent. */
+  atomic_size_t threshold;
+};
+
 struct ur_device_handle_t_ {
   olm_ur_object_t object;
   ol_device_handle_t handle;
@@ -50,6 +59,7 @@ struct ur_device_handle_t_ {
   uint32_t index;                        /* in the platform */
   uint32_t max_group_size, max_group[3]; /* in all, and in each dimension */
   uint32_t max_groups[3];                /* at least 1 */
+  struct ur_usm_pool_handle_t_ default_pool;
   olm_ur_clock_t clock;
 };
 

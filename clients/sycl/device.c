@@ -162,6 +162,8 @@ void olm_ur_device_init(ur_device_handle_t device) {
         size && items[i] >= size && items[i] < UINT32_MAX ? items[i] / size : INT32_MAX;
   }
   olm_ur_object_init(&device->object);
+  olm_ur_object_init(&device->default_pool.object);
+  olGetDefaultMemPool(device->handle, OL_ALLOC_TYPE_DEVICE, &device->default_pool.handle);
   olm_ur_clock_init(&device->clock);
 }
 

@@ -3,7 +3,7 @@
 
 #include "adapter.h"
 
-/* Takes one with a handle, and fills in its limits and clock. */
+/* Takes one with a handle, and fills in the rest. */
 void olm_ur_device_init(ur_device_handle_t device);
 
 /* 0 where the compiler chooses one for each kernel. */

@@ -108,6 +108,50 @@ CASE(async_blocks_are_reused_in_order) {
   sycl::free(sums, queue);
 }
 
+CASE(pools_count_and_limit_their_memory) {
+  oneapi::memory_pool pool(
+      queue, alloc::device,
+      oneapi::properties{oneapi::initial_threshold(MiB), oneapi::maximum_size(64 * MiB)});
+  void *block = oneapi::async_malloc_from_pool(queue, 10 * MiB, pool);
+  CHECK(pool.get_used_size_current() == 10 * MiB && pool.get_reserved_size_current() >= 10 * MiB);
+  CHECK(!complaint_of([&] { oneapi::async_malloc_from_pool(queue, 60 * MiB, pool); }).empty());
+  CHECK(pool.get_threshold() == MiB);
+  pool.increase_threshold_to(2 * MiB);
+  CHECK(pool.get_threshold() == 2 * MiB);
+  oneapi::async_free(queue, block);
+  queue.wait();
+  CHECK(pool.get_used_size_current() == 0);
+}
+
+CASE(the_default_pool_serves_async_malloc) {
+  oneapi::memory_pool pool =
+      queue.get_context().ext_oneapi_get_default_memory_pool(queue.get_device(), alloc::device);
+  size_t before = pool.get_used_size_current();
+  void *block = oneapi::async_malloc(queue, alloc::device, 3 * MiB);
+  CHECK(pool.get_used_size_current() == before + 3 * MiB);
+  oneapi::async_free(queue, block);
+}
+
+CASE(a_zeroing_pool_clears_reused_blocks) {
+  oneapi::memory_pool pool(queue, alloc::device, oneapi::properties{oneapi::zero_init()});
+  for (int round = 0; round < 2; round++) {
+    int *block = static_cast<int *>(oneapi::async_malloc_from_pool(queue, 4000, pool));
+    CHECK(fetch(queue, block, 1000) == std::vector<int>(1000));
+    queue.fill(block, 5, 1000);
+    oneapi::async_free(queue, block);
+  }
+  queue.wait();
+}
+
+CASE(a_block_outlives_its_pool) {
+  CHECK(!oneapi::async_malloc(queue, alloc::device, 0));
+  void *block =
+      oneapi::async_malloc_from_pool(queue, MiB, oneapi::memory_pool(queue, alloc::device));
+  queue.fill(static_cast<int *>(block), 6, 100);
+  CHECK(fetch(queue, static_cast<int *>(block), 100) == std::vector(100, 6));
+  oneapi::async_free(queue, block);
+}
+
 template <class Buffer> static void fill_buffer(sycl::queue &queue, Buffer &buffer, int value) {
   queue.submit([&](sycl::handler &group) {
     group.fill(sycl::accessor(buffer, group, sycl::write_only), value);

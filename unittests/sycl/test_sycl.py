@@ -133,7 +133,7 @@ class Selection(SyclTest):
     def test_the_other_options_apply(self):
         options = ["--record", "job", "--stats"]
         output = self.launch(self.ONE_CASE, options, OLMEM_SIM_DEVICES="1")
-        self.assertRegex(output, r"olmem: +peak of device memory on .*: \d+\.0 MiB reserved")
+        self.assertRegex(output, r"olmem: +peak of device memory on .*: 0\.\d MiB live, \d+\.0 MiB reserved")
         self.assertEqual((self.folder / "job").read_text(encoding="utf-8").count("\na "), 3)
 
     def test_a_bad_setting_is_named(self):
