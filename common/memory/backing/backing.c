@@ -74,7 +74,8 @@ ol_plugin_status_t olm_backing_allocate_whole(olm_backing_t *backing, size_t siz
   if (status)
     return status;
   region->start = olm_align_up((uintptr_t)region->extent.base, alignment);
-  region->size = bytes_from(region, region->start);
+  /* It may be far larger, for its alignment. Blocks of this size must still find it. */
+  region->size = size;
   if (!olm_map_prepare(region->start, region->size)) {
     olm_regions_retire(&backing->regions, region);
     return OLM_NO_HOST_MEMORY;
