@@ -7,6 +7,8 @@
 
 /* So many timelines may be left waiting for borrowed streams that are gone. */
 enum { MOST_STRANDED = 256 };
+/* Past this count the device evidently cannot be settled, and the table must not fill up. */
+enum { MOST_RETIRED = OLM_MAX_TIMELINES / 2 };
 /* By then a wait for the device has reached the driver, after which a capture may begin. */
 enum { SYNC_ENTRY_MILLISECONDS = 50 };
 
@@ -102,6 +104,8 @@ static ol_result_t record_last_fence(olm_timeline_t *timeline, bool force) {
 
 ol_result_t olm_timeline_retire(olm_timeline_t *timeline, bool force, olm_fence_t *last) {
   olm_device_t *device = olm_timeline_device(timeline);
+  bool can_settle =
+      !force && device->ops->SyncDevice && olm_table_count_retired(device) < MOST_RETIRED;
   olm_mutex_lock(&timeline->lock);
   bool borrowed = olm_timeline_is(timeline, OLM_TIMELINE_BORROWED);
   ol_result_t error = borrowed ? OL_SUCCESS : record_last_fence(timeline, force);
@@ -112,8 +116,10 @@ ol_result_t olm_timeline_retire(olm_timeline_t *timeline, bool force, olm_fence_
   OLM_STORE_RELEASE(timeline->mode, OLM_TIMELINE_PRIVATE);
   OLM_STORE_RELEASE(timeline->duties, 0);
   OLM_STORE_RELEASE(timeline->queue, NULL);
-  /* Later frees of its blocks need not wait for an epoch that nothing would ever complete. */
-  if (borrowed && olm_timeline_last_free(timeline).epoch < OLM_LOAD_RELAXED(timeline->latest))
+  /* A borrowed stream may still be using its live blocks, unless it has long been gone. Their frees
+   * wait for the open epoch, provided that something can complete it. */
+  if (borrowed && (timeline->is_gone || !can_settle) &&
+      olm_timeline_last_free(timeline).epoch < OLM_LOAD_RELAXED(timeline->latest))
     OLM_STORE_RELEASE(timeline->latest, OLM_LOAD_RELAXED(timeline->closed));
   bool stranded = !olm_epochs_recorded(timeline, OLM_LOAD_RELAXED(timeline->latest));
   *last = (olm_fence_t){timeline, OLM_LOAD_RELAXED(timeline->head)};

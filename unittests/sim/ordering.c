@@ -44,6 +44,23 @@ BACKING_TEST(a_recycled_handle_is_another_borrowed_queue) {
   check_recycled_handle(true);
 }
 
+BACKING_TEST(a_free_waits_for_a_borrowed_stream_whose_queue_is_destroyed) {
+  const struct fixture *f = sim_open();
+  for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+    void *stream = new_lazy_stream();
+    ol_queue_handle_t queue = wrap(f->device, stream, true);
+    void *used = must_alloc_async(queue, DEVICE, sizes[i]);
+    assert_true(sim->Write(stream, used, 1, 1));
+    assert_ok(olDestroyQueue(queue));
+    assert_ok(olMemFree(used));
+    void *block = must_alloc(f->device, DEVICE, sizes[i]);
+    assert_false(share_memory(block, sizes[i], used, sizes[i]) && is_busy(stream));
+    assert_ok(olMemFree(block));
+    assert_ok(olSyncDevice(f->device));
+    assert_true(sim->DestroyStream(stream));
+  }
+}
+
 /* The simulator counts any touch of the dead handle as a misuse. */
 BACKING_TEST(memory_comes_back_from_a_borrowed_stream_that_is_gone) {
   const struct fixture *f = sim_open();
