@@ -47,7 +47,8 @@ ol_result_t olm_queue_get_info(olm_queue_t *queue, ol_queue_info_t property, olm
 }
 
 ol_result_t olm_queues_sync_device(olm_device_t *device) {
-  if (device->ops->IsCapturing && olm_queues_are_capturing(device))
+  if (olm_captures_under_way(device) ||
+      (device->ops->IsCapturing && olm_queues_are_capturing(device)))
     return olm_error(OL_ERRC_UNSUPPORTED, "one of the device's streams is being captured into a "
                                           "graph, so the device cannot be waited for");
   olm_streams_drain(device);

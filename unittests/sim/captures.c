@@ -105,6 +105,18 @@ TEST(touching_a_stream_that_another_thread_captures_is_a_misuse) {
   assert_int_equal(*gone, 1);
 }
 
+TEST(a_device_is_not_waited_for_during_an_announced_capture) {
+  ol_device_handle_t device = sim_open()->device;
+  void *stream = new_lazy_stream();
+  assert_ok(olNotifyCaptureBegin(device));
+  assert_true(sim->BeginCapture(stream));
+  assert_error(olSyncDevice(device), OL_ERRC_UNSUPPORTED);
+  assert_error(olResetDevice(device), OL_ERRC_UNSUPPORTED);
+  assert_true(sim->EndCapture(stream));
+  assert_ok(olNotifyCaptureEnd(device));
+  assert_true(sim->DestroyStream(stream));
+}
+
 TEST(a_release_leaves_a_capture_valid) {
   choose_backing(false);
   const struct fixture *f = sim_open();
