@@ -60,7 +60,7 @@ olmem_warn(cuda_test_rig)
 target_include_directories(cuda_test_rig PUBLIC ${plugin})
 target_include_directories(cuda_test_rig SYSTEM PUBLIC ${OLMEM_CUDA_INCLUDE_DIR})
 target_link_libraries(cuda_test_rig PUBLIC olmem_test_support)
-olmem_add_test_program(cuda_cases SOURCES assumptions.c memory.c ordering.c guest.c graphs.c programs.c
+olmem_add_test_program(cuda_cases SOURCES busy.c assumptions.c memory.c ordering.c guest.c graphs.c programs.c
                        LIBRARIES cuda_test_rig)
 olmem_add_test_program(cuda_faults SOURCES faults.c peers.c LIBRARIES cuda_test_rig)
 add_dependencies(cuda_cases olmem_cuda_standin cuda_test_images)

@@ -217,5 +217,10 @@ const struct scene scenes[] = {
     SCENE(use_pageable_memory),
     SCENE(end_threads),
     SCENE(launch_kernels),
+    SCENE(use_made_pools),
+    SCENE(use_whole_allocations),
+    SCENE(allocate_in_captures),
+    SCENE(run_ahead),
+    SCENE(reset_a_device),
 };
 const size_t scene_count = COUNT_OF(scenes);

@@ -2,7 +2,7 @@
 
 #include "memory/verify.h"
 
-enum { MOST_BLOCKS = 256, MOST_QUEUES = 16, MOST_SAMPLES = 32 };
+enum { MOST_BLOCKS = 256, MOST_QUEUES = 16, MOST_POOLS = 4, MOST_SAMPLES = 32 };
 
 ol_device_handle_t gpu, peer, cpu;
 
@@ -11,6 +11,8 @@ static struct block blocks[MOST_BLOCKS];
 static size_t block_count;
 static ol_queue_handle_t queues[MOST_QUEUES];
 static size_t queue_count;
+static ol_mem_pool_handle_t pools[MOST_POOLS];
+static size_t pool_count;
 static unsigned failures;
 static uint8_t last_value;
 
@@ -65,11 +67,16 @@ struct block *take(ol_device_handle_t device, ol_alloc_type_t kind, size_t size,
       NULL);
 }
 
+static ol_device_handle_t device_of(ol_queue_handle_t queue) {
+  ol_device_handle_t device = NULL;
+  assert_ok(olGetQueueInfo(queue, OL_QUEUE_INFO_DEVICE, sizeof(void *), (void *)&device));
+  return device;
+}
+
 struct block *take_on(ol_queue_handle_t queue, ol_alloc_type_t kind, size_t size) {
   if (!queue)
     return NULL;
-  ol_device_handle_t device = NULL;
-  assert_ok(olGetQueueInfo(queue, OL_QUEUE_INFO_DEVICE, sizeof(void *), (void *)&device));
+  ol_device_handle_t device = device_of(queue);
   void *address = NULL;
   ol_result_t result = olMemAllocAsync(queue, kind, size, 0, &address);
   return note_block(
@@ -126,6 +133,45 @@ void close_queue(ol_queue_handle_t queue) {
       queues[i] = NULL;
 }
 
+ol_mem_pool_handle_t open_pool(uint32_t flags) {
+  ol_mem_pool_handle_t pool = NULL;
+  ol_mem_pool_desc_t description = {sizeof description, DEVICE, flags, BUDGET};
+  bool is_made = succeeds(olCreateMemPool(gpu, &description, &pool));
+  assert_that(is_made == (pool != NULL), "the output and result disagree");
+  assert_that(pool_count < MOST_POOLS, "the scene has too many pools");
+  pools[pool_count++] = pool;
+  return pool;
+}
+
+struct block *take_from(ol_mem_pool_handle_t pool, ol_queue_handle_t queue, size_t size) {
+  if (!pool)
+    return NULL;
+  void *address = NULL;
+  ol_result_t result = olMemPoolAlloc(pool, queue, size, 0, &address);
+  return note_block(result,
+                    (struct block){.address = address, .size = size, .device = gpu, .kind = DEVICE},
+                    queue);
+}
+
+void close_pool(ol_mem_pool_handle_t pool) {
+  if (!pool || !succeeds(olDestroyMemPool(pool)))
+    return;
+  for (size_t i = 0; i < pool_count; i++)
+    if (pools[i] == pool)
+      pools[i] = NULL;
+}
+
+void reset_device(ol_device_handle_t device) {
+  for (size_t i = 0; i < queue_count; i++)
+    if (queues[i] && device_of(queues[i]) == device)
+      queues[i] = NULL;
+  for (struct block *block = blocks; block < blocks + block_count; block++)
+    if (block->device == device)
+      block->address = NULL;
+  if (succeeds(olResetDevice(device)))
+    assert_sound("a reset");
+}
+
 char *pageable(void) {
   static _Alignas(4096) char memory[PAGEABLE_SIZE];
   return memory;
@@ -141,7 +187,7 @@ static bool note_device(ol_device_handle_t device, void *unused) {
 }
 
 bool stage_open(void) {
-  block_count = queue_count = failures = 0;
+  block_count = queue_count = pool_count = failures = 0;
   gpu = peer = cpu = NULL;
   ol_platform_backend_t backend = OL_PLATFORM_BACKEND_UNKNOWN;
   if (!succeeds(olInit(&(ol_init_args_t){sizeof(ol_init_args_t), 1, &backend})))
@@ -197,7 +243,10 @@ void stage_clear(bool device_is_lost) {
   for (size_t i = 0; i < queue_count; i++)
     if (queues[i])
       assert_ok(olDestroyQueue(queues[i]));
-  block_count = queue_count = 0;
+  for (size_t i = 0; i < pool_count; i++)
+    if (pools[i])
+      assert_ok(olDestroyMemPool(pools[i]));
+  block_count = queue_count = pool_count = 0;
   for (size_t i = 0; i < COUNT_OF(devices); i++)
     assert_true(succeeds(olSyncDevice(devices[i])) || device_is_lost);
   for (size_t i = 0; i < COUNT_OF(devices); i++)

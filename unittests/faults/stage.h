@@ -43,6 +43,14 @@ ol_queue_handle_t open_native_queue(bool borrowed, void **stream);
 void close_queue(ol_queue_handle_t queue);
 bool sync_queue(ol_queue_handle_t queue);
 
+/* Of the first device's memory. The stage destroys it, unless the scene has. */
+ol_mem_pool_handle_t open_pool(uint32_t flags);
+struct block *take_from(ol_mem_pool_handle_t pool, ol_queue_handle_t queue, size_t size);
+void close_pool(ol_mem_pool_handle_t pool);
+
+/* Its blocks and queues end. */
+void reset_device(ol_device_handle_t device);
+
 /* Ordinary memory that outlives the library's use of it. */
 char *pageable(void);
 #define PAGEABLE_SIZE (4 * MIB)
@@ -54,6 +62,13 @@ void stage_clear(bool device_is_lost);
 
 /* program_scene.c */
 void launch_kernels(void);
+
+/* pool_scenes.c */
+void use_made_pools(void);
+void use_whole_allocations(void);
+void allocate_in_captures(void);
+void run_ahead(void);
+void reset_a_device(void);
 
 struct scene {
   const char *name;

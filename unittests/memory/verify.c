@@ -146,7 +146,7 @@ static const char *check_list(const olm_free_list_t *list, totals_t *totals) {
 
 static const char *check_arena(const olm_pool_t *pool, olm_arena_t *arena, totals_t *totals) {
   olm_regions_t *regions = &arena->backing.regions;
-  olm_regions_dismiss_releaser(regions);
+  olm_releaser_dismiss(&regions->releaser);
   totals->reserved +=
       bytes_in(LIST_FIRST(&regions->in_use)) + bytes_in(LIST_FIRST(&regions->retired));
   totals->used[OLM_HEAP_SMALL] = totals->used[OLM_HEAP_LARGE] = 0;
