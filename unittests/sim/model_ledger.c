@@ -15,7 +15,7 @@ void ledger_report(struct ledger *ledger, const char *format, ...) {
 /* ---- Order ---- */
 
 static bool read_progress(const struct lane *lane, ol_sim_progress_t *progress) {
-  return sim->GetProgress(lane->stream, progress) && progress->StreamId == lane->stream_id;
+  return sim->GetProgressById(lane->stream_id, progress);
 }
 
 uint64_t lane_enqueued(const struct lane *lane) {
@@ -23,23 +23,22 @@ uint64_t lane_enqueued(const struct lane *lane) {
   return read_progress(lane, &progress) ? progress.Enqueued : 0;
 }
 
-/* A stream is destroyed only once it is idle; the simulator counts anything else as a misuse. */
 bool lane_has_finished(const struct lane *lane, uint64_t position) {
   ol_sim_progress_t progress;
   return !read_progress(lane, &progress) || progress.Finished >= position;
 }
 
-bool lane_follows(const struct ledger *ledger, const struct lane *lane, const struct lane *earlier,
-                  uint64_t position) {
-  return lane == earlier || lane->follows[earlier - ledger->lanes] >= position;
+bool lane_happens_after(const struct ledger *ledger, const struct lane *lane,
+                        const struct lane *earlier, uint64_t position) {
+  return lane == earlier || lane->happens_after[earlier - ledger->lanes] >= position;
 }
 
 void lane_note_wait(const struct ledger *ledger, struct lane *lane, const struct lane *earlier,
                     uint64_t count) {
   for (unsigned i = 0; i < ledger->lane_count; i++) {
-    uint64_t known = earlier == &ledger->lanes[i] ? count : earlier->follows[i];
-    if (known > lane->follows[i])
-      lane->follows[i] = known;
+    uint64_t known = earlier == &ledger->lanes[i] ? count : earlier->happens_after[i];
+    if (known > lane->happens_after[i])
+      lane->happens_after[i] = known;
   }
 }
 
@@ -82,7 +81,18 @@ void ledger_add_use(struct ledger *ledger, const struct lane *lane, uint64_t pos
   ledger->uses[ledger->use_count++] = (struct use){lane, position, *memory};
 }
 
+static void review_graph(struct ledger *ledger, const struct graph *graph) {
+  for (unsigned i = 0; i < graph->block_count; i++) {
+    const struct footprint *memory = &graph->blocks[i].memory;
+    if (!footprint_is_unchanged(memory))
+      ledger_report(ledger, "%zu bytes at %p of a graph lost their memory", memory->size,
+                    (void *)memory->address);
+  }
+}
+
 void ledger_review(struct ledger *ledger) {
+  for (unsigned i = 0; i < MAX_GRAPHS; i++)
+    review_graph(ledger, &ledger->graphs[i]);
   for (unsigned i = 0; i < ledger->use_count;) {
     struct use *use = &ledger->uses[i];
     /* In this order, since the mapping may rightly change as soon as the use is over. */
@@ -104,35 +114,50 @@ static bool manager_has_ordered(struct lane *lane, const struct use *use) {
   return olSyncQueue(lane->queue) == OL_SUCCESS && lane_has_finished(use->lane, use->position);
 }
 
+static const char *describe(const struct lane *lane) {
+  static const char *const kinds[LANE_KINDS] = {"own", "wrapped", "borrowed"};
+  static const char *const ended[LANE_KINDS] = {"ended own", "ended wrapped", "ended borrowed"};
+  return (lane->queue ? kinds : ended)[lane->kind];
+}
+
 static void judge_reuse(struct ledger *ledger, const struct footprint *memory, struct lane *lane,
                         const struct use *use) {
   if (lane == use->lane)
     ledger->ordered_by_queue++;
-  else if (lane && lane_follows(ledger, lane, use->lane, use->position))
+  else if (lane && lane_happens_after(ledger, lane, use->lane, use->position))
     ledger->ordered_by_event++;
   else if (lane && manager_has_ordered(lane, use))
     ledger->ordered_by_manager++;
   else
     ledger_report(ledger,
                   "unordered: %zu bytes at %p went to lane %td while operation %" PRIu64
-                  " of lane %td on %zu bytes at %p was pending",
+                  " of %s lane %td on %zu bytes at %p was pending",
                   memory->size, (void *)memory->address, lane ? lane - ledger->lanes : -1,
-                  use->position, use->lane - ledger->lanes, use->memory.size,
+                  use->position, describe(use->lane), use->lane - ledger->lanes, use->memory.size,
                   (void *)use->memory.address);
 }
 
-void ledger_add_block(struct ledger *ledger, unsigned slot, struct footprint *memory,
-                      struct lane *lane) {
+static void report_sharing(struct ledger *ledger, const struct footprint *memory,
+                           const struct footprint *other, const char *whose) {
+  ledger_report(ledger, "%zu new bytes at %p share memory with %zu bytes at %p of %s", memory->size,
+                (void *)memory->address, other->size, (void *)other->address, whose);
+}
+
+/* `capture` is the graph that the block is for, if any. */
+static void judge_block(struct ledger *ledger, struct footprint *memory, struct lane *lane,
+                        const struct graph *capture) {
   if (!footprint_take(memory))
     ledger_report(ledger, "%zu new bytes at %p are not all mapped", memory->size,
                   (void *)memory->address);
-  ledger->live[slot] = memory;
-  for (unsigned i = 0; i < MAX_BLOCKS; i++) {
-    const struct footprint *other = ledger->live[i];
-    if (other && footprints_overlap(memory, other))
-      ledger_report(ledger, "%zu new bytes at %p share memory with %zu live bytes at %p",
-                    memory->size, (void *)memory->address, other->size, (void *)other->address);
-  }
+  if (footprints_overlap(memory, memory))
+    report_sharing(ledger, memory, memory, "the same block");
+  for (unsigned i = 0; i < MAX_BLOCKS; i++)
+    if (ledger->live[i] && footprints_overlap(memory, ledger->live[i]))
+      report_sharing(ledger, memory, ledger->live[i], "a live block");
+  for (const struct graph *graph = ledger->graphs; graph < ledger->graphs + MAX_GRAPHS; graph++)
+    for (unsigned i = 0; graph != capture && i < graph->block_count; i++)
+      if (footprints_overlap(memory, &graph->blocks[i].memory))
+        report_sharing(ledger, memory, &graph->blocks[i].memory, "a graph");
   for (unsigned i = 0; i < ledger->use_count; i++) {
     const struct use *use = &ledger->uses[i];
     if (footprints_overlap(memory, &use->memory) && !lane_has_finished(use->lane, use->position))
@@ -140,10 +165,33 @@ void ledger_add_block(struct ledger *ledger, unsigned slot, struct footprint *me
   }
 }
 
+void ledger_add_block(struct ledger *ledger, unsigned slot, struct footprint *memory,
+                      struct lane *lane) {
+  judge_block(ledger, memory, lane, NULL);
+  ledger->live[slot] = memory;
+  ledger->live_bytes += memory->size;
+  if (ledger->live_bytes > ledger->peak_live_bytes)
+    ledger->peak_live_bytes = ledger->live_bytes;
+}
+
+/* A graph may be launched on any stream, so no earlier work is ordered before it. */
+void ledger_add_graph_block(struct ledger *ledger, struct graph *graph, struct graph_block *block) {
+  judge_block(ledger, &block->memory, NULL, graph);
+  for (const struct graph_block *other = graph->blocks; other < block; other++) {
+    if (!footprints_overlap(&block->memory, &other->memory))
+      continue;
+    if (!other->is_freed_before[block->branch])
+      report_sharing(ledger, &block->memory, &other->memory, "an unordered block of its capture");
+    ledger->reused_in_capture++;
+  }
+  graph->block_count++;
+}
+
 void ledger_remove_block(struct ledger *ledger, unsigned slot) {
   const struct footprint *memory = ledger->live[slot];
-  if (!footprint_is_unchanged(memory))
+  if (memory->count > 0 && !footprint_is_unchanged(memory))
     ledger_report(ledger, "%zu live bytes at %p lost their memory", memory->size,
                   (void *)memory->address);
+  ledger->live_bytes -= memory->size;
   ledger->live[slot] = NULL;
 }
