@@ -72,10 +72,10 @@ struct bench_row {
   const olm_trace_t *trace;
 };
 
-extern const bench_workload_t bench_churn, bench_counted_churn, bench_busy_churn,
-    bench_cross_thread, bench_bookkeeping, bench_trace, bench_limited_trace, bench_busy_trace,
-    bench_run_ahead, bench_graph, bench_pipeline, bench_launch, bench_copy_rate, bench_copy_time,
-    bench_first_pinned, bench_fill;
+extern const bench_workload_t bench_churn, bench_counted_churn, bench_weighed_churn,
+    bench_busy_churn, bench_cross_thread, bench_bookkeeping, bench_trace, bench_limited_trace,
+    bench_busy_trace, bench_run_ahead, bench_graph, bench_pipeline, bench_launch, bench_copy_rate,
+    bench_copy_time, bench_first_pinned, bench_fill;
 
 typedef struct bench_cell {
   double rounds[BENCH_MAX_ROUNDS][BENCH_MAX_FIGURES]; /* NAN where there is no figure */

@@ -9,7 +9,7 @@ static bool has_stream(bench_queue_kind_t kind) {
 }
 
 static bool is_plain(bench_queue_kind_t kind) {
-  return kind == BENCH_NO_QUEUE || kind == BENCH_BESIDE_STREAM;
+  return kind == BENCH_NO_QUEUE || kind == BENCH_MADE_POOL || kind == BENCH_BESIDE_STREAM;
 }
 
 bool bench_can_allocate(const bench_context_t *context, bench_queue_kind_t kind) {
@@ -44,6 +44,16 @@ bool bench_queue_close(const bench_context_t *context, const bench_queue_t *queu
 void bench_peer_close(const bench_context_t *context) {
   if (context->peer->close)
     context->peer->close();
+}
+
+bool bench_peak_reserved(const bench_context_t *context, size_t free_at_start, double *bytes) {
+  bench_stats_t stats = {0};
+  size_t free_now = free_at_start;
+  if ((context->gpu && !context->gpu->free_bytes(&free_now)) ||
+      (context->peer->stats && !context->peer->stats(&stats)))
+    return false;
+  *bytes = fmax((double)stats.peak_reserved, (double)free_at_start - (double)free_now);
+  return true;
 }
 
 /* Batches grow until the clock's cost vanishes, so one loop suits 5 ns and 50 ms alike. */

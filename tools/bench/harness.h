@@ -15,6 +15,10 @@ bool bench_queue_close(const bench_context_t *context, const bench_queue_t *queu
 
 void bench_peer_close(const bench_context_t *context);
 
+/* The drop in the driver's free bytes, or olmem's own count of its peak if that is larger. The
+ * pools keep what they have taken, so the end shows their peak. */
+bool bench_peak_reserved(const bench_context_t *context, size_t free_at_start, double *bytes);
+
 /* Work that can be done any number of times. */
 typedef struct bench_loop {
   bool (*repeat)(void *state, uint64_t times);

@@ -25,11 +25,13 @@ typedef struct bench_calls {
 
 typedef enum bench_queue_kind {
   BENCH_NO_QUEUE,
+  BENCH_MADE_POOL, /* no queue: olmem alone, from a pool of the program's */
   BENCH_OWN_QUEUE,
   /* The rest have a CUDA stream of the program's. Only olmem tells them apart. */
   BENCH_WRAPPED_STREAM,
   BENCH_BORROWED_STREAM, /* as in an allocator hook, which is given the stream at each allocation */
-  BENCH_BESIDE_STREAM    /* plain calls, while olmem has the stream wrapped */
+  BENCH_ANNOUNCED_STREAM, /* the same, from a hook that gives notice of captures */
+  BENCH_BESIDE_STREAM     /* plain calls, while olmem has the stream wrapped */
 } bench_queue_kind_t;
 
 typedef struct bench_queue {

@@ -64,7 +64,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Run:
-    command: str
+    commands: list[str]
     hardware: str
     titles: dict[str, str]
     lines: list[Line]
@@ -97,11 +97,21 @@ def read_run(path: Path) -> Run:
     ]
     peers = data["peers"]
     return Run(
-        command=command_text(data["command"]),
+        commands=[command_text(data["command"])],
         hardware=f"{data['device']}, with {data['cores']} CPU cores",
         titles={peer["id"]: peer["title"] for peer in peers},
         lines=lines,
         notes=[f"{peer['title']} was not run in full." for peer in peers if peer["not_run"]],
+    )
+
+
+def add_host_run(run: Run, host: Run) -> Run:
+    return replace(
+        run,
+        commands=run.commands + host.commands,
+        titles=run.titles | host.titles,
+        lines=run.lines + [replace(line, name=f"host {line.name}") for line in host.lines],
+        notes=run.notes + host.notes,
     )
 
 
@@ -172,7 +182,7 @@ def section(run: Run) -> str:
         [
             f"One run on {run.hardware}:",
             "",
-            f"    {run.command}",
+            *(f"    {command}" for command in run.commands),
             "",
             "The best figure of a row is bold. The lead is how many times better olmem's figure is",
             "than the best peer's, and the last column gives its range over the rounds. An empty",
@@ -249,23 +259,34 @@ def pick_headlines(run: Run, wanted: str) -> Run:
     return select(run, lines)
 
 
-def publish(results: Path, page: Path) -> None:
-    run = read_run(results)
+def fill_headlines(run: Run, text: str, above: str = "") -> tuple[str, Run | None]:
+    """Gives the new text, and the lines that it has picked if it asks for any."""
+    match = HEADLINES.search(text)
+    if not match:
+        return text, None
+    picked = pick_headlines(run, match[2])
+    summary = "\n".join(short_table(picked))
+    return f"{text[: match.end(1)]}\n{above}{summary}\n\n{END}{text[match.end() :]}", picked
+
+
+def publish(run: Run, page: Path) -> None:
     text, left = fill_excerpts(run, page.read_text(encoding="utf-8"))
     chart_path = page.with_suffix(".svg")
     picture = f"![olmem's lead over the best peer]({chart_path.name})\n\n"
-    charted = run
-    if match := HEADLINES.search(text):
-        charted = pick_headlines(run, match[2])
-        summary = "\n".join(short_table(charted))
-        text = f"{text[: match.end(1)]}\n{picture}{summary}\n\n{END}{text[match.end() :]}"
-        picture = ""
+    text, headlines = fill_headlines(run, text, picture)
     before, begin, rest = text.partition(BEGIN)
     _, end, after = rest.partition(END)
     if not (begin and end):
         raise ValueError(f"{page} needs a line {BEGIN} and, after it, a line {END}")
-    chart_path.write_text(chart(charted), encoding="utf-8")
-    text = f"{before}{BEGIN}\n{picture}{section(select(run, left))}\n\n{END}{after}"
+    chart_path.write_text(chart(headlines or run), encoding="utf-8")
+    results = ("" if headlines else picture) + section(select(run, left))
+    page.write_text(f"{before}{BEGIN}\n{results}\n\n{END}{after}", encoding="utf-8")
+
+
+def summarise(run: Run, page: Path) -> None:
+    text, headlines = fill_headlines(run, page.read_text(encoding="utf-8"))
+    if not headlines:
+        raise ValueError(f"{page} needs a comment <!-- headlines and, after it, a line {END}")
     page.write_text(text, encoding="utf-8")
 
 
@@ -273,11 +294,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path, help="what olmem-bench --json wrote")
     parser.add_argument("page", type=Path, help=f"its text from {BEGIN} to {END} is replaced")
+    parser.add_argument(
+        "--host", type=Path, help="results from the host device, whose rows get the prefix 'host'"
+    )
+    parser.add_argument("--summary", type=Path, help="another page, which gets only its headlines")
     arguments = parser.parse_args()
     try:
-        publish(arguments.results, arguments.page)
+        run = read_run(arguments.results)
+        if arguments.host:
+            run = add_host_run(run, read_run(arguments.host))
+        publish(run, arguments.page)
+        if arguments.summary:
+            summarise(run, arguments.summary)
     except (json.JSONDecodeError, KeyError, TypeError) as error:
-        sys.exit(f"{arguments.results} is not the output of olmem-bench --json: {error!r}")
+        sys.exit(f"the results are not the output of olmem-bench --json: {error!r}")
     except (OSError, ValueError) as error:
         sys.exit(str(error))
 

@@ -14,10 +14,11 @@ enum { WARM_PAIRS = 100000, COUNTED_PAIRS = 20000, WARM_PASSES = 2 };
 
 #define STREAM ((void *)0x7000)
 
-enum call { PLAIN, ON_QUEUE, BORROWING };
+enum call { PLAIN, FROM_POOL, ON_QUEUE, BORROWING };
 
 static ol_device_handle_t device;
 static ol_queue_handle_t queue;
+static ol_mem_pool_handle_t pool;
 static void **blocks;
 
 static void require(bool condition) {
@@ -30,6 +31,8 @@ static void require(bool condition) {
 static inline ol_result_t allocate(enum call call, size_t size, void **block) {
   if (call == PLAIN)
     return olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, size, block);
+  if (call == FROM_POOL)
+    return olMemPoolAlloc(pool, NULL, size, 0, block);
   ol_result_t result = call == BORROWING ? olBorrowQueue(device, STREAM, &queue) : OL_SUCCESS;
   return result ? result : olMemAllocAsync(queue, OL_ALLOC_TYPE_DEVICE, size, 0, block);
 }
@@ -38,9 +41,9 @@ __attribute__((always_inline)) static inline void play_with(enum call call, cons
                                                             const olm_op_t *end) {
   for (; op < end; op++) {
     void **block = &blocks[op->slot];
-    ol_result_t result = !op->is_free    ? allocate(call, op->bytes, block)
-                         : call == PLAIN ? olMemFree(*block)
-                                         : olMemFreeAsync(queue, *block);
+    ol_result_t result = !op->is_free      ? allocate(call, op->bytes, block)
+                         : call < ON_QUEUE ? olMemFree(*block)
+                                           : olMemFreeAsync(queue, *block);
     if (result)
       require(olm_ok(result));
   }
@@ -50,6 +53,8 @@ __attribute__((always_inline)) static inline void play_with(enum call call, cons
 static void play(enum call call, const olm_op_t *ops, size_t count) {
   if (call == PLAIN)
     play_with(PLAIN, ops, ops + count);
+  else if (call == FROM_POOL)
+    play_with(FROM_POOL, ops, ops + count);
   else if (call == ON_QUEUE)
     play_with(ON_QUEUE, ops, ops + count);
   else
@@ -95,8 +100,17 @@ static void count_trace(enum call call, const char *path) {
 static enum call prepare(const char *way) {
   if (strcmp(way, "plain") == 0)
     return PLAIN;
+  if (strcmp(way, "pool") == 0) {
+    ol_mem_pool_desc_t description = {.Size = sizeof description, .Type = OL_ALLOC_TYPE_DEVICE};
+    require(olm_ok(olCreateMemPool(device, &description, &pool)));
+    return FROM_POOL;
+  }
   if (strcmp(way, "borrowed") == 0)
     return BORROWING;
+  if (strcmp(way, "announced") == 0) {
+    require(olm_ok(olAnnounceCaptures(device, NULL)));
+    return BORROWING;
+  }
   if (strcmp(way, "own") == 0) {
     require(olm_ok(olCreateQueue(device, &queue)));
     return ON_QUEUE;

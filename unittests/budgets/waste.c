@@ -17,6 +17,7 @@ struct way {
   unsigned lag;    /* if not 0, the queues are borrowed streams, with work in flight */
   bool is_plain;   /* olMemAlloc and olMemFree, while the streams are wrapped */
   bool in_segments;
+  bool is_whole;
   double limits[TRACES];
 };
 
@@ -89,6 +90,7 @@ static double replay(const olm_trace_t *trace, const struct way *way, double *ca
 
 static void assert_waste(struct way way) {
   choose_backing(!way.in_segments);
+  test_setenv("OLMEM_WHOLE_ALLOCATIONS", way.is_whole ? "1" : "0");
   bool is_within = true;
   for (unsigned i = 0; i < TRACES; i++) {
     char path[4096];
@@ -122,3 +124,5 @@ WASTE_TEST(in_segments, .is_plain = true, .in_segments = true,
            .limits = {1.06, 1.06, 1.06, 1.06, 1.06})
 WASTE_TEST(in_segments_on_a_busy_stream, .queues = 1, .lag = NEAR, .in_segments = true,
            .limits = {1.15, 5.60, 3.39, 1.59, 5.34})
+WASTE_TEST(in_whole_allocations, .is_plain = true, .is_whole = true,
+           .limits = {1.5, 1.5, 1.5, 1.5, 1.5})

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 from harness import BUILD, TOOLS, ToolTest
 
-ROWS = "pair 256,threads 16,cross-thread,async pair 1M,copy*4K*,*trace job"
+ROWS = "pair 256,pool*256,threads 16,cross-thread,async pair 1M,copy*4K*,*trace job"
 QUICKLY = ("--round=1", "--rounds=2", "--json=out.json")
 TRACE = "a 0 1073741824\na 1 300\nf 0\na 2 70000\n"
 
@@ -29,7 +29,7 @@ class Bench(ToolTest):
             with self.subTest(device):
                 self.assertIn("ns a pair", self.bench("--device", device, "--rows", ROWS))
                 figures = self.main_figures()
-                self.assertEqual(len(figures), 9)
+                self.assertEqual(len(figures), 12)
                 for value in figures.values():
                     self.assertTrue(isinstance(value, (int, float)) and value > 0, figures)
 
@@ -40,10 +40,12 @@ class Bench(ToolTest):
         trace = self.write("a 0 3000000 q=1\na 1 300 q=2\nf 0 q=1\n", "small.trace")
         command = ("olmem-bench", *QUICKLY, "--peers=olmem", trace)
         self.tool(
-            *command, "--rows=stream pair 1M,beside pair 1M,busy*small", LD_LIBRARY_PATH=standin
+            *command,
+            "--rows=stream pair 1M,announced*,*graph*,beside pair 1M,busy*small",
+            LD_LIBRARY_PATH=standin,
         )
         figures = self.main_figures()
-        self.assertEqual(len(figures), 7)
+        self.assertEqual(len(figures), 10)
         for value in figures.values():
             self.assertTrue(isinstance(value, (int, float)) and value > 0, figures)
 
@@ -60,11 +62,17 @@ class Bench(ToolTest):
         rounds = sorted(line["rounds"]["olmem"])
         self.assertEqual((len(rounds), rounds[1]), (3, line["values"]["olmem"]))
 
+    def test_a_churn_gives_its_waste(self) -> None:
+        self.bench("--device=sim", "--rows=churn 300 128M")
+        results = json.loads((self.folder / "out.json").read_text())["results"]
+        (waste,) = (line["values"]["olmem"] for line in results if line["figure"] == "reserved")
+        self.assertTrue(0.5 < waste < 2, waste)
+
     def test_says_which_peer_is_missing(self) -> None:
         table = self.bench("--device=host", "--rows=pair 256", "--modules=.")
         self.assertIn("UMF was not run: ./umf.so", table)
 
-    def publish(self, *peer_values: object, top: str = "Top") -> str:
+    def publish(self, *peer_values: object, top: str = "Top", options: tuple[str, ...] = ()) -> str:
         self.bench("--device=sim", "--rows=pair 256,pair 1M,pair 64M")
         path = self.folder / "out.json"
         run = json.loads(path.read_text())
@@ -77,7 +85,8 @@ class Bench(ToolTest):
             f"{top}\n<!-- results -->\nold\n<!-- end -->\nEnd\n", "p.md"
         )
         for _ in range(2):
-            subprocess.check_call([sys.executable, TOOLS / "bench" / "publish.py", path, page])
+            command = [sys.executable, TOOLS / "bench" / "publish.py", path, page, *options]
+            subprocess.check_call(command, cwd=self.folder)
         return page.read_text(encoding="utf-8")
 
     def test_page_shows_wins_and_losses(self) -> None:
@@ -106,6 +115,13 @@ class Bench(ToolTest):
         self.assertEqual(len(re.findall(r"\| pair \w+", main)), 3)
         chart = "".join(ElementTree.parse(self.folder / "p.svg").getroot().itertext())
         self.assertTrue("Large" in chart and "pair" not in chart, chart)
+
+    def test_another_page_gets_headlines_of_the_host_too(self) -> None:
+        summary = self.write("<!-- headlines\nhost pair 1M = Here\n-->\n<!-- end -->", "r.md")
+        text = self.publish(40, 5, 20, options=("--host=out.json", f"--summary={summary}"))
+        self.assertEqual(len(re.findall(r"\| (host )?pair", text)), 6)
+        self.assertEqual((self.folder / summary).read_text().count("| Here | ns a pair |"), 1)
+        self.assertFalse((self.folder / "r.svg").exists())
 
     def test_labels_of_a_wide_scale_stay_apart(self) -> None:
         self.publish(1, 40, 20000)

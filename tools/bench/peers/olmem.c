@@ -55,6 +55,11 @@ static bool ordered_free(void *queue, void *block, size_t size) {
   return olm_ok(olMemFreeAsync(queue, block));
 }
 
+static void *pool_alloc(void *pool, size_t size) {
+  void *block;
+  return olm_ok(olMemPoolAlloc(pool, NULL, size, 0, &block)) ? block : NULL;
+}
+
 /* A hook finds the queue at each allocation, and remembers it for the free. */
 typedef struct borrower {
   _Alignas(128) void *stream; /* so that threads share no cache line */
@@ -84,7 +89,7 @@ static bool set_limit(size_t bytes) {
 }
 
 static bool is_borrowed(const bench_queue_t *queue) {
-  return queue->kind == BENCH_BORROWED_STREAM;
+  return queue->kind == BENCH_BORROWED_STREAM || queue->kind == BENCH_ANNOUNCED_STREAM;
 }
 
 static bool create_borrower(bench_queue_t *queue) {
@@ -94,12 +99,23 @@ static bool create_borrower(bench_queue_t *queue) {
   *borrower = (borrower_t){.stream = queue->stream};
   queue->handle = borrower;
   queue->calls = (bench_calls_t){borrowed_alloc, borrowed_free};
-  return true;
+  return queue->kind != BENCH_ANNOUNCED_STREAM || olm_ok(olAnnounceCaptures(device, NULL));
+}
+
+static bool create_pool(bench_queue_t *queue) {
+  ol_mem_pool_handle_t pool = NULL;
+  ol_mem_pool_desc_t description = {.Size = sizeof description, .Type = OL_ALLOC_TYPE_DEVICE};
+  bool done = olm_ok(olCreateMemPool(device, &description, &pool));
+  queue->handle = pool;
+  queue->calls.alloc = pool_alloc;
+  return done;
 }
 
 static bool create_queue(bench_queue_t *queue) {
   if (is_borrowed(queue))
     return create_borrower(queue);
+  if (queue->kind == BENCH_MADE_POOL)
+    return create_pool(queue);
   ol_queue_handle_t created = NULL;
   bool done = olm_ok(queue->stream ? olCreateQueueFromNative(device, queue->stream, &created)
                                    : olCreateQueue(device, &created));
@@ -110,6 +126,8 @@ static bool create_queue(bench_queue_t *queue) {
 static void destroy_queue(const bench_queue_t *queue) {
   if (is_borrowed(queue))
     free(queue->handle);
+  else if (queue->kind == BENCH_MADE_POOL)
+    olDestroyMemPool(queue->handle);
   else
     olDestroyQueue(queue->handle);
 }

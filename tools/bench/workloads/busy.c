@@ -6,17 +6,6 @@
 
 enum { MOST_STREAMS = 4, PASSES = 2 };
 
-/* The peers keep what they have taken, so the end shows their peak. */
-static bool peak_reserved(const bench_context_t *context, size_t free_at_start, double *bytes) {
-  bench_stats_t stats = {0};
-  size_t free_now = 0;
-  if (!context->gpu->free_bytes(&free_now) ||
-      (context->peer->stats && !context->peer->stats(&stats)))
-    return false;
-  *bytes = fmax((double)stats.peak_reserved, (double)free_at_start - (double)free_now);
-  return true;
-}
-
 /* ---- A trace whose every block is filled ---- */
 
 typedef struct placed_block {
@@ -54,7 +43,7 @@ static bool measure_trace(busy_replay_t *replay, const bench_row_t *row, double 
   for (size_t i = 0; i < PASSES * trace->op_count; i++)
     if (!play(replay, &trace->ops[i % trace->op_count]))
       return false;
-  if (!peak_reserved(context, free_at_start, &values[0]))
+  if (!bench_peak_reserved(context, free_at_start, &values[0]))
     return false;
   values[0] /= (double)trace->peak_bytes;
   for (unsigned i = 0; i < replay->queue_count; i++)
@@ -114,7 +103,7 @@ static bool run_ahead(const bench_context_t *context, const bench_row_t *row, do
   if (!bench_queue_open(context, row->queue, &queue) || !context->gpu->spin(queue.stream, 0) ||
       !time_kernels(context, &queue, 0, &alone_ns) || !context->gpu->free_bytes(&free_at_start) ||
       !time_kernels(context, &queue, row->size, &ns) ||
-      !peak_reserved(context, free_at_start, &values[0]))
+      !bench_peak_reserved(context, free_at_start, &values[0]))
     return false;
   values[0] /= (double)OLM_MIB;
   values[1] = 100 * fmax(0, ns - alone_ns) / ns;

@@ -8,6 +8,8 @@
 
 enum { FEWEST_STEPS = 1 << 16, STEPS_FOR_EACH_BLOCK = 4, PREFETCH_DISTANCE = 16, FILL_BYTES = 64 };
 
+enum { TIME, DRIVER_CALLS, WASTE };
+
 typedef struct step {
   uint32_t slot;
   uint32_t size;
@@ -119,6 +121,37 @@ static double driver_calls(const bench_peer_t *peer) {
   return peer->stats && peer->stats(&stats) ? (double)stats.driver_calls : NAN;
 }
 
+/* The steps repeat, so two turns through them meet every sum that a run can. */
+static bool peak_live(const worker_t *worker, double *bytes) {
+  uint32_t *sizes = calloc(worker->row->live, sizeof *sizes);
+  uint64_t live = 0;
+  *bytes = 0;
+  for (size_t i = 0; sizes && i <= 2 * worker->step_mask; i++) {
+    step_t step = worker->steps[i & worker->step_mask];
+    live = live + step.size - sizes[step.slot];
+    sizes[step.slot] = step.size;
+    *bytes = fmax(*bytes, (double)live);
+  }
+  bool is_counted = olm_granted(sizes);
+  free(sizes);
+  return is_counted;
+}
+
+/* For a row that has the figure, and a pool that shows what it has taken. */
+static bool measure_waste(const worker_t *worker, size_t free_at_start, double *waste) {
+  const bench_context_t *context = worker->context;
+  if (!worker->row->workload->figures[WASTE].unit || !worker->times ||
+      !(context->gpu || context->peer->stats) || context->column->is_unpooled ||
+      context->column->is_preallocated)
+    return true;
+  double reserved = 0;
+  double live = 0;
+  if (!bench_peak_reserved(context, free_at_start, &reserved) || !peak_live(worker, &live))
+    return false;
+  *waste = reserved / live;
+  return true;
+}
+
 /* All rates count from one start, so threads that must take turns on a core gain nothing. */
 static void conduct(worker_t *workers, uint64_t *sample_start, double *values) {
   const bench_peer_t *peer = workers->context->peer;
@@ -139,9 +172,8 @@ static void conduct(worker_t *workers, uint64_t *sample_start, double *values) {
     }
     samples[sample] = 1 / rate;
   }
-  values[0] = olm_median(samples, BENCH_SAMPLES);
-  values[1] = 1000 * (driver_calls(peer) - calls_when_warm) / pairs;
-  pthread_barrier_wait(workers->barrier);
+  values[TIME] = olm_median(samples, BENCH_SAMPLES);
+  values[DRIVER_CALLS] = 1000 * (driver_calls(peer) - calls_when_warm) / pairs;
 }
 
 static bool run_churn(const bench_context_t *context, const bench_row_t *row, double *values) {
@@ -153,6 +185,9 @@ static bool run_churn(const bench_context_t *context, const bench_row_t *row, do
   static uint64_t sample_start;
   pthread_t threads[BENCH_MAX_THREADS];
   const unsigned count = row->threads;
+  size_t free_at_start = 0;
+  if (context->gpu && !context->gpu->free_bytes(&free_at_start))
+    return false;
   pthread_barrier_init(&barrier, NULL, count + 1);
   for (unsigned i = 0; i < count; i++) {
     workers[i] = (worker_t){context, row, &barrier, &sample_start, .random = i};
@@ -161,7 +196,8 @@ static bool run_churn(const bench_context_t *context, const bench_row_t *row, do
       return olm_fail("cannot start a thread: %s", strerror(error));
   }
   conduct(workers, &sample_start, values);
-  bool ok = true;
+  bool ok = measure_waste(workers, free_at_start, &values[WASTE]);
+  pthread_barrier_wait(&barrier);
   for (unsigned i = 0; i < count; i++) {
     pthread_join(threads[i], NULL);
     if (*workers[i].problem)
@@ -209,3 +245,9 @@ const bench_workload_t bench_churn = {run_churn, {{"", "ns a pair", false}}};
 
 const bench_workload_t bench_counted_churn = {
     run_churn, {{"", "ns a pair", false}, {"driver calls", "a 1,000 pairs", false}}};
+
+const bench_workload_t bench_weighed_churn = {
+    run_churn,
+    {[TIME] = {"", "ns a pair", false},
+     [DRIVER_CALLS] = {"driver calls", "a 1,000 pairs", false},
+     [WASTE] = {"reserved", "over live", false}}};
