@@ -5,6 +5,10 @@ target_include_directories(olmem_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_link_libraries(olmem_test_support PUBLIC olmem_headers olmem_cmocka Threads::Threads
                                                 ${CMAKE_DL_LIBS})
 
+list(TRANSFORM CMAKE_CROSSCOMPILING_EMULATOR REPLACE ".+" "\"\\0\"," OUTPUT_VARIABLE words)
+string(JOIN "" words ${words})
+set_source_files_properties(support/partner.c PROPERTIES COMPILE_DEFINITIONS EMULATOR=${words})
+
 # What the release leaves out, for the tests that link olmem_core.
 add_library(olmem_test_internals OBJECT faults/host.c memory/verify.c)
 olmem_warn(olmem_test_internals)

@@ -114,6 +114,7 @@ ol_result_t olm_settings_read(void) {
       .queue_waits = true,
       .trace = getenv("OFFLOAD_TRACE") != NULL,
       .pool_threshold = UINT64_MAX,
+      .ipc_timeout = 60,
   };
   ol_result_t error = read_limit("OLMEM_LIMIT", &olm_settings.limit);
   if (!error)
@@ -134,6 +135,9 @@ ol_result_t olm_settings_read(void) {
     error = read_switch("OLMEM_CHECK", &olm_settings.check);
   if (!error)
     error = read_threshold(&olm_settings.pool_threshold);
+  if (!error)
+    error = olm_plugin_result(
+        olm_settings_read_count("OLMEM_IPC_TIMEOUT", INT32_MAX, &olm_settings.ipc_timeout));
   if (!error)
     error = read_cpus("OLMEM_COPY_CPUS", &olm_settings.copy_cpus);
   return error;

@@ -6,6 +6,8 @@
 #include "base/settings.h"
 #include "base/system.h"
 #include "debug/checked.h"
+#include "ipc/exports.h"
+#include "ipc/imports.h"
 #include "timeline/timeline.h"
 
 #include <inttypes.h>
@@ -109,7 +111,7 @@ bool olm_check_find(const void *address, olm_block_info_t *info) {
   const olm_checked_t *block = find(address, info);
   bool found = block && !block->freed;
   olm_mutex_unlock(&lock);
-  return found;
+  return found || olm_imports_find(address, info);
 }
 
 static ol_result_t free_locked(olm_timeline_t *timeline, void *address, const olm_site_t *site,
@@ -125,6 +127,7 @@ static ol_result_t free_locked(olm_timeline_t *timeline, void *address, const ol
     return error;
   *freed = block->freed = true;
   block->freed_by = *site;
+  block->was_exported = olm_exports_revoke(block->allocation);
   live_of(block->pool)->bytes -= block->memory.size;
   live_of(block->pool)->blocks--;
   const olm_pool_t *pool = block->pool;
@@ -140,7 +143,7 @@ ol_result_t olm_check_free(olm_timeline_t *timeline, void *address, const olm_si
   olm_mutex_lock(&lock);
   ol_result_t result = free_locked(timeline, address, site, freed);
   olm_mutex_unlock(&lock);
-  return result;
+  return result == olm_memory_refuse_free() ? olm_imports_free(timeline, address) : result;
 }
 
 void olm_check_count_live(const olm_pool_t *pool, ol_mem_stats_t *stats) {

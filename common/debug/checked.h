@@ -19,6 +19,7 @@ typedef struct olm_checked {
 
   bool freed; /* the rest is for a freed block */
   olm_site_t freed_by;
+  bool was_exported;      /* so importers may still use its bytes */
   olm_fence_set_t fences; /* behind the work that may still use it */
   size_t pending_bytes;   /* what it adds to its pool's */
   STAILQ_ENTRY(olm_checked) link;

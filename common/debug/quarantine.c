@@ -74,7 +74,8 @@ static void release(olm_checked_t *block) {
 
 static ol_result_t hold_back(olm_checked_t *block) {
   ol_result_t finding = olm_findings_inspect(block);
-  olm_guards_poison(&block->memory);
+  if (!block->was_exported)
+    olm_guards_poison(&block->memory);
   STAILQ_INSERT_TAIL(&held, block, link);
   held_blocks++;
   held_bytes += olm_guarded_extent(&block->memory);

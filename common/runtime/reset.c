@@ -1,6 +1,7 @@
 #include "runtime/reset.h"
 
 #include "debug/record.h"
+#include "ipc/ipc.h"
 #include "kernel/program.h"
 #include "memory/memory.h"
 #include "queue/event.h"
@@ -42,6 +43,7 @@ ol_result_t olm_device_reset(olm_device_t *device) {
   if (refusal)
     return refusal;
   olm_device_end_handles(device);
+  olm_ipc_end(device);
   void (*report)(const olm_block_info_t *) = olm_mode() & OLM_MODE_RECORD ? record_free : NULL;
   bool is_checking = olm_mode() & OLM_MODE_CHECK;
   ol_result_t finding = is_checking ? olm_check_end(device, report) : OL_SUCCESS;

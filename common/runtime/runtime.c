@@ -5,6 +5,8 @@
 #include "base/settings.h"
 #include "debug/record.h"
 #include "device/discovery.h"
+#include "ipc/ipc.h"
+#include "memory/backing/regions.h"
 #include "memory/memory.h"
 #include "queue/native.h"
 #include "runtime/reset.h"
@@ -20,6 +22,9 @@ static const ol_plugin_host_t host = {
     .MapPages = olm_pages_map,
     .UnmapPages = olm_pages_unmap,
 };
+
+static const olm_page_source_t shareable_pages = {olm_shared_pages_allocate,
+                                                  olm_shared_pages_release};
 
 static olm_mutex_t init_lock = OLM_MUTEX_INIT(OLM_RANK_INIT);
 static uint64_t references; /* under init_lock */
@@ -68,6 +73,7 @@ static ol_result_t stop(void) {
   for (uint32_t i = 0; i < olm_device_count; i++)
     olm_device_end_handles(olm_devices[i]);
   olm_borrowed_streams_shut_down();
+  olm_ipc_end(NULL);
   olm_record_stop();
   ol_result_t finding = olm_check_shut_down();
   olm_transfer_shut_down();
@@ -88,8 +94,10 @@ static ol_result_t start(const ol_init_args_t *args) {
     return olm_error(OL_ERRC_INVALID_NULL_POINTER, "InitArgs has a count but no Platforms");
   atomic_store(&in_use, true);
   ol_result_t error = olm_settings_read();
-  olm_find_callers_block = olm_settings.check ? olm_check_find : olm_memory_find;
+  olm_find_callers_block = olm_settings.check ? olm_check_find : olm_ipc_find;
   olm_quarantine_hooks = olm_settings.check ? &olm_check_quarantine_hooks : NULL;
+  olm_sharing_hooks = &olm_ipc_hooks;
+  olm_shareable_pages = &shareable_pages;
   if (!error)
     error = olm_platforms_start(args, &host);
   for (uint32_t i = 0; i < olm_device_count && !error; i++)

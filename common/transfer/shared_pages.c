@@ -1,5 +1,6 @@
 #include "transfer/shared_pages.h"
 
+#include "base/arithmetic.h"
 #include "base/descriptor.h"
 #include "base/error.h"
 #include "base/interval_index.h"
@@ -29,6 +30,10 @@ static pages_t *find(const void *address) {
   olm_interval_t *range = olm_interval_find(&all_pages, address, 1);
   olm_unlock(&lock);
   return (pages_t *)range;
+}
+
+static size_t whole_pages(size_t size) {
+  return olm_align_up(size, (size_t)sysconf(_SC_PAGESIZE));
 }
 
 static bool needs_pinning(const olm_device_t *device) {
@@ -98,6 +103,7 @@ ol_plugin_status_t olm_shared_pages_allocate(olm_device_t *device, size_t size, 
   pages_t *pages = olm_calloc(1, sizeof *pages);
   if (!pages)
     return fail_for_host_memory();
+  size = whole_pages(size);
   ol_plugin_status_t status = create_file(&pages->file, size);
   if (!status)
     status = map(pages, device, pages->file.number, 0, size, alignment, address);
@@ -119,9 +125,10 @@ ol_plugin_status_t olm_shared_pages_import(olm_device_t *device, int file, size_
 }
 
 ol_plugin_status_t olm_shared_pages_release(olm_device_t *device, void *address, size_t size) {
+  size = whole_pages(size);
   ol_plugin_status_t status =
       needs_pinning(device) ? device->ops->Unregister(device->handle, address, size) : 0;
-  if (status)
+  if (status && status != OL_PLUGIN_DEVICE_LOST)
     return status;
   pages_t *pages = find(address);
   olm_lock(&lock);

@@ -28,6 +28,7 @@ LAYERS = [
     "memory/pool",
     "queue",
     "transfer",
+    "ipc",
     "kernel",
     "debug",
     "runtime",

@@ -1,5 +1,5 @@
 olmem_add_test_program(faults SOURCES pool_scenes.c program_scene.c refusals.c scenes.c stage.c sweep.c
-                                      ../sim/simulator.c
+                                      share_scene.c ../sim/simulator.c
                        LIBRARIES olmem_core olmem_api)
 add_dependencies(faults host_image_kernels)
 

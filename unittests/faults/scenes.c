@@ -215,6 +215,7 @@ const struct scene scenes[] = {
     SCENE(use_native_streams),
     SCENE(copy_and_fill),
     SCENE(use_pageable_memory),
+    SCENE(share_blocks),
     SCENE(end_threads),
     SCENE(launch_kernels),
     SCENE(use_made_pools),

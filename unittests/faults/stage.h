@@ -60,6 +60,9 @@ bool stage_open(void);
 /* With no fault to come: waits for all work, checks the blocks' bytes and gives everything back. */
 void stage_clear(bool device_is_lost);
 
+/* share_scene.c */
+void share_blocks(void);
+
 /* program_scene.c */
 void launch_kernels(void);
 

@@ -64,6 +64,7 @@ typedef struct ol_mem_stats_t {
   uint64_t PeakReservedBytes;
   uint64_t DriverCalls; /* every plugin call that this pool has caused, fences included */
   uint64_t PeakLiveBytes;
+  uint64_t WithheldBytes; /* of freed blocks that importers still have */
 } ol_mem_stats_t;
 
 /* A limit of 0 means none. */
@@ -121,6 +122,19 @@ OL_FUNCTION(olMemPoolResetPeaks, ol_mem_pool_handle_t Pool);
 /* Gives once each block that is live throughout the call, in no order. */
 OL_FUNCTION(olMemPoolIterateBlocks, ol_mem_pool_handle_t Pool, ol_mem_block_iterate_cb_t Callback,
             void *UserData);
+
+/* Sharing between processes. docs/sharing.md has the rules. */
+
+/* Plain bytes, to be sent in any way. Whoever has them can write to the block. */
+typedef struct ol_mem_ipc_handle_t {
+  unsigned char Bytes[64];
+} ol_mem_ipc_handle_t;
+
+/* Ptr is the start of a block of device memory, or of any block of a shareable pool. Once it is
+ * freed the handle is stale, and its memory is withheld until all importers have let go or died. */
+OL_FUNCTION(olMemExport, const void *Ptr, ol_mem_ipc_handle_t *Handle);
+/* Maps the whole block for Device. olMemFree or olMemFreeAsync closes it. */
+OL_FUNCTION(olMemImport, ol_device_handle_t Device, const ol_mem_ipc_handle_t *Handle, void **Out);
 
 /* Plugins */
 

@@ -8,6 +8,8 @@ static olm_lock_t index_lock = OLM_LOCK_INIT(OLM_RANK_LEAF);
 static olm_interval_index_t all_regions; /* under index_lock */
 static atomic_bool any_only_range;       /* set before such a range is handed out; relaxed */
 
+const olm_page_source_t *olm_shareable_pages;
+
 static bool enter_index(olm_region_t *region) {
   olm_lock(&index_lock);
   bool clash = olm_interval_find(&all_regions, region->extent.base, region->extent.size);
@@ -30,6 +32,25 @@ static size_t memory_of(const olm_region_t *region) {
   return region->granule_shift ? 0 : region->extent.size;
 }
 
+static bool has_shareable_pages(const olm_account_t *account) {
+  return account->flags & OL_MEM_POOL_FLAG_SHAREABLE && olm_account_is_ram(account);
+}
+
+static ol_plugin_status_t allocate(olm_account_t *account, size_t size, size_t alignment,
+                                   void **address) {
+  if (!has_shareable_pages(account))
+    return OLM_DRIVER_CALL(account, Allocate, account->type, size, alignment, address);
+  olm_count(&account->calls, 1);
+  return olm_shareable_pages->allocate(account->device, size, alignment, address);
+}
+
+static ol_plugin_status_t release(olm_account_t *account, void *address, size_t size) {
+  if (!has_shareable_pages(account))
+    return OLM_DRIVER_CALL(account, Release, account->type, address, size);
+  olm_count(&account->calls, 1);
+  return olm_shareable_pages->release(account->device, address, size);
+}
+
 static ol_plugin_status_t acquire_once(olm_regions_t *regions, size_t size, size_t alignment,
                                        unsigned granule_shift, olm_region_t **out) {
   olm_account_t *account = regions->account;
@@ -37,9 +58,9 @@ static ol_plugin_status_t acquire_once(olm_regions_t *regions, size_t size, size
   if (!region)
     return OLM_NO_HOST_MEMORY;
   void *address = NULL;
-  ol_plugin_status_t status =
-      granule_shift ? OLM_DRIVER_CALL(account, ReserveAddresses, size, &address)
-                    : OLM_DRIVER_CALL(account, Allocate, account->type, size, alignment, &address);
+  ol_plugin_status_t status = granule_shift
+                                  ? OLM_DRIVER_CALL(account, ReserveAddresses, size, &address)
+                                  : allocate(account, size, alignment, &address);
   if (status || !address) {
     olm_free(region);
     return status ? status : OL_ERRC_OUT_OF_RESOURCES;
@@ -98,9 +119,8 @@ static ol_plugin_status_t give_to_driver(olm_account_t *account, olm_region_t *r
   leave_index(region);
   olm_interval_t extent = region->extent;
   ol_plugin_status_t status =
-      region->granule_shift
-          ? OLM_DRIVER_CALL(account, FreeAddresses, extent.base, extent.size)
-          : OLM_DRIVER_CALL(account, Release, account->type, extent.base, extent.size);
+      region->granule_shift ? OLM_DRIVER_CALL(account, FreeAddresses, extent.base, extent.size)
+                            : release(account, extent.base, extent.size);
   return status == OL_PLUGIN_DEVICE_LOST ? 0 : status;
 }
 

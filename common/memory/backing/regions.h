@@ -36,6 +36,15 @@ typedef struct olm_regions {
   olm_releaser_t releaser;
 } olm_regions_t;
 
+/* Where a shareable pool's host memory comes from, in place of Allocate and Release. */
+typedef struct olm_page_source {
+  ol_plugin_status_t (*allocate)(olm_device_t *device, size_t size, size_t alignment,
+                                 void **address);
+  ol_plugin_status_t (*release)(olm_device_t *device, void *address, size_t size);
+} olm_page_source_t;
+/* Init sets it. */
+extern const olm_page_source_t *olm_shareable_pages;
+
 static inline size_t olm_region_table_size(const olm_region_t *region) {
   return (region->size >> region->granule_shift) * sizeof(struct olm_mapping *);
 }

@@ -24,6 +24,9 @@ bool (*olm_find_callers_block)(const void *address, olm_block_info_t *info) = ol
 
 static ol_result_t record(const void *address, const olm_timeline_t *timeline, bool as_owner) {
   uint64_t queue_id = timeline ? OLM_LOAD_ACQUIRE(timeline->queue_id) : 0;
+  olm_block_t block;
+  if (!olm_lookup_inside((uintptr_t)address, &block))
+    return olm_sharing_hooks->record_use(address, timeline, as_owner);
   return olm_uses_record((uintptr_t)address, olm_use_create(queue_id, NULL), as_owner);
 }
 

@@ -24,6 +24,7 @@ typedef struct freeing {
 struct olm_free_token {
   olm_batch_t batch; /* first, so that the token goes with it */
   olm_pool_t *pool;
+  size_t size;
 };
 
 static uint64_t id_of(const olm_timeline_t *timeline) {
@@ -39,9 +40,10 @@ static bool is_unpooled(const olm_block_t *block) {
 }
 
 ol_result_t olm_memory_refuse_free(void) {
-  return olm_error(OL_ERRC_INVALID_ARGUMENT,
-                   "the address is not the start of a live allocation: it was freed already, "
-                   "lies inside one, or was never allocated by olmem");
+  static const ol_error_struct_t refusal = {
+      OL_ERRC_INVALID_ARGUMENT, "the address is not the start of a live allocation: it was freed "
+                                "already, lies inside one, or was never allocated by olmem"};
+  return &refusal;
 }
 
 /* Claims the block, and takes its uses. */
@@ -236,6 +238,8 @@ static olm_free_token_t *make_token(freeing_t *freeing) {
   if (!token)
     return NULL;
   token->pool = freeing->block.pool;
+  token->size = freeing->block.requested;
+  atomic_fetch_add_explicit(&token->pool->withheld, token->size, memory_order_relaxed);
   token->batch.fences = freeing->fences;
   freeing->fences = (olm_fence_set_t){0};
   olm_batch_put(&token->batch, &freeing->block);
@@ -245,7 +249,9 @@ static olm_free_token_t *make_token(freeing_t *freeing) {
 void olm_memory_finish_free(olm_free_token_t *token) {
   olm_pool_t *pool = token->pool;
   bool is_leftover = token->batch.ranges && token->batch.ranges->unpooled;
+  size_t size = token->size;
   olm_deferred_add_batch(&pool->deferred, &token->batch);
+  atomic_fetch_sub_explicit(&pool->withheld, size, memory_order_relaxed);
   if (is_leftover)
     OLM_STORE_RELAXED(pool->has_leftovers, true);
   if (is_leftover || OLM_LOAD_RELAXED(pool->caches.diverted))
@@ -291,7 +297,9 @@ static ol_result_t free_block(freeing_t *freeing, void *address) {
 }
 
 OLM_NOINLINE ol_result_t olm_free_slow(void *address, olm_timeline_t *timeline) {
-  return free_block(&(freeing_t){.after_all_queues = !timeline, .timeline = timeline}, address);
+  ol_result_t error =
+      free_block(&(freeing_t){.after_all_queues = !timeline, .timeline = timeline}, address);
+  return error == olm_memory_refuse_free() ? olm_sharing_hooks->free(timeline, address) : error;
 }
 
 void olm_memory_free_unused(void *address) {

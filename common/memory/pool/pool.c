@@ -14,6 +14,7 @@ static _Atomic uint32_t pool_count; /* release, so the pools below it are read w
 static uint32_t spare_count;
 
 const olm_quarantine_hooks_t *olm_quarantine_hooks;
+const olm_sharing_hooks_t *olm_sharing_hooks;
 
 size_t olm_host_memory_size(void) {
   static _Atomic size_t size; /* relaxed */
@@ -192,6 +193,7 @@ void olm_pool_get_stats(olm_pool_t *pool, ol_mem_stats_t *stats) {
   /* A sum that was taken with calls in flight may have been too high. */
   stats->PeakLiveBytes =
       olm_max(olm_min(olm_live_peak(&pool->caches.live), stats->PeakReservedBytes), live.bytes);
+  stats->WithheldBytes = OLM_LOAD_RELAXED(pool->withheld);
   stats->DriverCalls = OLM_LOAD_RELAXED(pool->account.calls);
   if (pool->account.type == OL_ALLOC_TYPE_DEVICE && pool->account.is_default)
     stats->DriverCalls += OLM_LOAD_RELAXED(pool->queues->calls);

@@ -33,6 +33,7 @@ struct ol_mem_pool_impl_t {
   /* Relaxed. */
   _Atomic uint64_t release_stalled_at; /* the release that an allocation gave up waiting for */
   _Atomic int64_t growth_to_measure;   /* before headroom.c asks the driver again */
+  _Atomic size_t withheld;             /* the bytes of freed blocks whose hooks have their tokens */
   atomic_uint losses_checked;          /* see olm_pool_check_device */
   atomic_bool has_leftovers;           /* freed memory that must go back to the driver */
 

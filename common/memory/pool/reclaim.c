@@ -107,6 +107,8 @@ void olm_reclaim_lower_peaks(olm_pool_t *pool, size_t most) {
 }
 
 ol_result_t olm_pool_trim(olm_pool_t *pool, size_t keep) {
+  olm_sharing_hooks->catch_up(olm_pool_reserved(pool) > keep ? OLM_TOUCH_URGENT : OLM_TOUCH_ROUTINE,
+                              true);
   /* The second round takes what a wait for the device, which the first may start, has passed. */
   if (olm_pool_reserved(pool) > keep && OLM_LOAD_RELAXED(pool->queues->has_borrowed)) {
     olm_reclaim_finished(pool, (olm_asker_t){.touch = OLM_TOUCH_URGENT});

@@ -40,6 +40,8 @@ static ol_plugin_status_t gather_and_attempt(const olm_search_t *search, bool ma
   olm_pool_t *pool = search->args.pool;
   if (olm_quarantine_hooks && !search->args.no_wait)
     olm_quarantine_hooks->release();
+  if (!search->args.no_wait)
+    olm_sharing_hooks->catch_up(OLM_TOUCH_URGENT, may_wait);
   olm_reclaim_everything(pool, asker_of(search));
   ol_plugin_status_t status = olm_search_attempt(search, OLM_EFFORT_ANYWHERE);
   if (status != OL_ERRC_OUT_OF_RESOURCES)
@@ -82,7 +84,7 @@ static ol_plugin_status_t wait_pending(const olm_search_t *search, const olm_fen
 /* What no wait would bring back. */
 static size_t bytes_in_use(olm_pool_t *pool) {
   size_t freed = olm_quarantine_hooks ? olm_quarantine_hooks->withheld(pool, NULL) : 0;
-  return olm_subtract(olm_pool_live(pool), freed) +
+  return olm_subtract(olm_pool_live(pool), freed) + OLM_LOAD_RELAXED(pool->withheld) +
          OLM_LOAD_RELAXED(pool->deferred.behind_graphs.bytes) +
          olm_queue_caches_sweep(&pool->caches, NULL, true).in_graphs;
 }
@@ -160,6 +162,8 @@ static const char *advice_for(const olm_alloc_args_t *args) {
     return "; the device allows no single allocation this large";
   if (olm_is_too_large(args))
     return "";
+  if (OLM_LOAD_RELAXED(pool->withheld) > 0)
+    return "; importers still have blocks that were freed here";
   olm_fence_set_t fences = {0};
   olm_queue_caches_fences(&pool->caches, true, &fences);
   olm_deferred_fences(&pool->deferred, &fences);

@@ -244,6 +244,9 @@ HSAKMT_STATUS hsaKmtRegisterMemoryWithFlags(void *MemoryAddress, HSAuint64 Memor
   return HSAKMT_STATUS_SUCCESS;
 }
 
+/* The runtime keeps the last two words of a handle for itself. */
+enum { HANDLE_WORD_OF_OWNER = 5 };
+
 HSAKMT_STATUS hsaKmtShareMemory(void *MemoryAddress, HSAuint64 SizeInBytes,
                                 HsaSharedMemoryHandle *SharedMemoryHandle) {
   pthread_rwlock_wrlock(&kfd_contents_lock);
@@ -256,10 +259,12 @@ HSAKMT_STATUS hsaKmtShareMemory(void *MemoryAddress, HSAuint64 SizeInBytes,
     range->file = olm_sim_pages_share(range->bytes, range->size);
   range->is_exported = range->file >= 0;
   olm_sim_file_name name = olm_sim_file_name_of(range->file);
+  uint32_t owner = range->owner;
   pthread_mutex_unlock(&lock);
   pthread_rwlock_unlock(&kfd_contents_lock);
   memset(SharedMemoryHandle, 0, sizeof *SharedMemoryHandle);
   memcpy(SharedMemoryHandle, &name, sizeof name);
+  (*SharedMemoryHandle)[HANDLE_WORD_OF_OWNER] = owner;
   return name.descriptor >= 0 ? HSAKMT_STATUS_SUCCESS : HSAKMT_STATUS_NO_MEMORY;
 }
 
@@ -267,12 +272,13 @@ HSAKMT_STATUS hsaKmtRegisterSharedHandleToNodes(const HsaSharedMemoryHandle *Sha
                                                 void **MemoryAddress, HSAuint64 *SizeInBytes,
                                                 HSAuint64 NumberOfNodes, HSAuint32 *NodeArray) {
   (void)NumberOfNodes;
+  (void)NodeArray;
   olm_sim_file_name name;
   memcpy(&name, SharedMemoryHandle, sizeof name);
   int file = olm_sim_file_open(name);
   if (file < 0)
     return HSAKMT_STATUS_INVALID_HANDLE;
-  range_t range = {.kind = KIND_IMPORTED, .owner = NodeArray[0]};
+  range_t range = {.kind = KIND_IMPORTED, .owner = (*SharedMemoryHandle)[HANDLE_WORD_OF_OWNER]};
   range.bytes = olm_sim_pages_map(file, &range.size);
   close(file);
   range.address = reserve_addresses(range.size);
@@ -285,6 +291,11 @@ HSAKMT_STATUS hsaKmtRegisterSharedHandleToNodes(const HsaSharedMemoryHandle *Sha
   *MemoryAddress = range.address;
   *SizeInBytes = range.size;
   return HSAKMT_STATUS_SUCCESS;
+}
+
+HSAKMT_STATUS hsaKmtRegisterSharedHandle(const HsaSharedMemoryHandle *SharedMemoryHandle,
+                                         void **MemoryAddress, HSAuint64 *SizeInBytes) {
+  return hsaKmtRegisterSharedHandleToNodes(SharedMemoryHandle, MemoryAddress, SizeInBytes, 0, NULL);
 }
 
 HSAKMT_STATUS hsaKmtDeregisterMemory(void *MemoryAddress) {
