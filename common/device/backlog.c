@@ -37,6 +37,10 @@ static const ol_plugin_t *plugin_of(const olm_stream_t *stream) {
   return &stream->device->platform->plugin;
 }
 
+static bool has_event(const entry_t *entry) {
+  return entry->kind == RECORD || entry->kind == WAIT;
+}
+
 /* ---- Holds ---- */
 
 /* Sequentially consistent. Each side raises its own count and then reads the other's. */
@@ -288,7 +292,7 @@ static void run_on_plugin(entry_t *entry) {
 }
 
 static void destroy(entry_t *entry) {
-  if (entry->event)
+  if (has_event(entry))
     olm_stream_event_release(entry->event);
   olm_free(entry);
 }
@@ -341,8 +345,10 @@ static ol_plugin_status_t issue_at_once(entry_t *entry, olm_thread_t *thread) {
 static ol_plugin_status_t add(const entry_t *model) {
   size_t saved = model->kind == COMMAND ? olm_command_saved_size(model->command) : 0;
   entry_t *entry = saved < SIZE_MAX / 2 ? olm_calloc(1, sizeof *entry + saved) : NULL;
+  if (!entry)
+    return olm_plugin_fail_with(olm_error_no_host_memory());
   olm_thread_t *thread = NULL;
-  ol_result_t error = entry ? olm_thread_acquire(&thread) : olm_error_no_host_memory();
+  ol_result_t error = olm_thread_acquire(&thread);
   if (error) {
     olm_free(entry);
     return olm_plugin_fail_with(error);
@@ -351,7 +357,7 @@ static ol_plugin_status_t add(const entry_t *model) {
   entry->job.run = run_entry;
   if (entry->kind == COMMAND)
     entry->command = olm_command_save(model->command, entry->saved);
-  if (entry->event)
+  if (has_event(entry))
     olm_stream_event_retain(entry->event);
   ol_plugin_status_t status =
       append(entry, thread) ? OL_ERRC_SUCCESS : issue_at_once(entry, thread);

@@ -21,7 +21,9 @@ CUresult cuStreamGetCaptureInfo_v2(CUstream hStream, CUstreamCaptureStatus *capt
 CUresult cuCtxCreate_v2(CUcontext *pctx, unsigned flags, CUdevice dev);
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice dev);
 CUresult cuMemcpyHtoD_v2_ptds(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount);
+#if CUDA_VERSION < 12010
 CUresult cuCtxSetFlags(unsigned flags);
+#endif
 #if CUDA_VERSION < 12040
 CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
                             size_t *paramSize);
