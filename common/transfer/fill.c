@@ -42,11 +42,20 @@ typedef struct fill_task {
   unsigned char pattern[];
 } fill_task_t;
 
+/* The periods that divide the size are the multiples of the shortest, so prime factors can be taken
+ * off one by one. */
 static size_t shortest_period(const unsigned char *pattern, size_t size) {
-  for (size_t period = 1; period <= size / 2; period++)
-    if (size % period == 0 && memcmp(pattern, pattern + period, size - period) == 0)
-      return period;
-  return size;
+  size_t period = size;
+  for (size_t rest = size, factor = 2; rest > 1;) {
+    if (rest % factor != 0) {
+      factor = factor > rest / factor ? rest : factor + 1;
+      continue;
+    }
+    rest /= factor;
+    if (memcmp(pattern, pattern + period / factor, period - period / factor) == 0)
+      period /= factor;
+  }
+  return period;
 }
 
 static void repeat_pattern(char *dst, size_t size, const fill_t *fill) {
@@ -152,10 +161,10 @@ static ol_result_t repeat_along_row(olm_queue_t *queue, const fill_t *fill, size
   size_t piece = done;
   while (piece % OL_PLUGIN_REPEAT_ALIGNMENT != 0 && piece <= width / FEWEST_REPEATS)
     piece *= 2;
-  if (piece > width / FEWEST_REPEATS)
+  if (piece + SEED_ALIGNMENT > width / FEWEST_REPEATS)
     return double_along_row(queue, fill, done, width);
 
-  size_t head = -(uintptr_t)fill->dst.address & (OL_PLUGIN_REPEAT_ALIGNMENT - 1);
+  size_t head = -(uintptr_t)fill->dst.address & (SEED_ALIGNMENT - 1);
   size_t rest = width - head - piece;
   olm_copy_step_t step = {.dst = olm_endpoint_at(fill->dst, 0, head + piece),
                           .src = olm_endpoint_at(fill->dst, 0, head),

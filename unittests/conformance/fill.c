@@ -65,7 +65,8 @@ DEVICE_TEST(any_pattern_at_any_alignment) {
 
 DEVICE_TEST(patterns_that_repeat_or_nearly_do) {
   static const char *const patterns[] = {"aaaaaaaaaaaa", "abababababab", "abcabcabcabc",
-                                         "abcdeabcdeab", "aaaaaaaaaaab", "abcdabcdabcd"};
+                                         "abcdeabcdeab", "aaaaaaaaaaab", "abcdabcdabcd",
+                                         "aabaacaabaac"};
   ol_queue_handle_t queue = new_queue(f->device);
   for (size_t i = 0; i < COUNT_OF(patterns); i++)
     check_fill(f->device, queue, OL_ALLOC_TYPE_DEVICE, (const uint8_t *)patterns[i],
