@@ -1,7 +1,10 @@
 /* Chooses a copy's route: one step if a plugin can make it, and else through pinned buffers. */
 #include "transfer/copy.h"
 
+#include "memory/memory.h"
+#include "transfer/pins.h"
 #include "transfer/pipeline.h"
+#include "transfer/shared_pages.h"
 #include "transfer/staging.h"
 #include "transfer/transfer.h"
 
@@ -185,7 +188,51 @@ ol_result_t olm_transfer_copy_2d(ol_queue_handle_t queue, void *dst, size_t dst_
   return error ? error : olm_copy_run(queue, copy);
 }
 
+/* ---- A short cut for the commonest copies, beside which planning a route would show ---- */
+
+static bool holds(const olm_block_info_t *block, const olm_device_t *device, const void *address,
+                  size_t size) {
+  olm_interval_t range = {.base = block->base, .size = block->size};
+  return block->device == device && olm_interval_holds(&range, address, size);
+}
+
+static bool is_on_device(const olm_device_t *device, const void *address, size_t size) {
+  olm_block_info_t block;
+  return olm_find_callers_block(address, &block) && block.type != OL_ALLOC_TYPE_HOST &&
+         holds(&block, device, address, size);
+}
+
+/* The address by which the queue's plugin takes this host memory as it is. Null if in doubt. */
+static void *direct_address(const olm_queue_t *queue, const void *address, size_t size) {
+  olm_block_info_t block;
+  if (olm_find_callers_block(address, &block))
+    return block.type == OL_ALLOC_TYPE_HOST && holds(&block, queue->device, address, size)
+               ? olm_shared_pages_device_address((void *)address)
+               : NULL;
+  bool is_direct = olm_device_has(queue->device, OL_PLUGIN_DEVICE_COPIES_PAGEABLE) &&
+                   size < OLM_PIPELINE_SMALLEST && size <= UINTPTR_MAX - (uintptr_t)address &&
+                   !olm_pins_exist() && !olm_stream_has_tasks(queue->stream);
+  return is_direct ? (void *)address : NULL;
+}
+
 ol_result_t olm_transfer_copy(ol_queue_handle_t queue, void *dst, olm_device_t *dst_device,
                               const void *src, olm_device_t *src_device, size_t size) {
-  return olm_transfer_copy_2d(queue, dst, size, dst_device, src, size, src_device, size, 1);
+  bool uploads = olm_device_has(src_device, OL_PLUGIN_DEVICE_HOST_ADDRESSABLE);
+  bool downloads = olm_device_has(dst_device, OL_PLUGIN_DEVICE_HOST_ADDRESSABLE);
+  olm_device_t *device = uploads ? dst_device : src_device;
+  void *host = queue && queue->device == device && uploads != downloads && size > 0
+                   ? direct_address(queue, uploads ? src : dst, size)
+                   : NULL;
+  if (!host || !is_on_device(device, uploads ? dst : src, size))
+    return olm_transfer_copy_2d(queue, dst, size, dst_device, src, size, src_device, size, 1);
+  ol_plugin_copy_t copy = {.Size = sizeof copy,
+                           .Dst = uploads ? dst : host,
+                           .DstPitch = size,
+                           .DstDevice = uploads ? device->handle : NULL,
+                           .Src = uploads ? host : src,
+                           .SrcPitch = size,
+                           .SrcDevice = uploads ? NULL : device->handle,
+                           .Width = size,
+                           .Height = 1};
+  return olm_queue_submit(queue, device, (olm_command_t){OLM_COMMAND_COPY, .copy = &copy});
 }

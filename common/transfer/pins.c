@@ -41,8 +41,8 @@ static olm_pin_t *pin_of(olm_interval_t *host) {
   return (olm_pin_t *)host;
 }
 
-static bool no_pins(void) {
-  return atomic_load_explicit(&pin_count, memory_order_relaxed) == 0;
+bool olm_pins_exist(void) {
+  return atomic_load_explicit(&pin_count, memory_order_relaxed) > 0;
 }
 
 static platform_pins_t *table_of(const olm_device_t *device) {
@@ -72,7 +72,7 @@ static olm_pin_cover_t cover_in(const platform_pins_t *table, const void *addres
 
 olm_pin_cover_t olm_pins_cover(const olm_device_t *device, const void *address, size_t size,
                                void **pinned) {
-  if (no_pins())
+  if (!olm_pins_exist())
     return OLM_PIN_NONE;
   olm_mutex_lock(&lock);
   const platform_pins_t *table = table_of(device);
@@ -94,7 +94,7 @@ bool olm_pins_touch(const void *address, size_t size) {
 
 void *olm_pins_host_address(const void *address) {
   void *host = (void *)address;
-  if (no_pins())
+  if (!olm_pins_exist())
     return host;
   olm_mutex_lock(&lock);
   for (const platform_pins_t *table = SLIST_FIRST(&tables); table;

@@ -23,6 +23,7 @@ olm_pin_cover_t olm_pins_cover(const olm_device_t *device, const void *address, 
 bool olm_pins_touch(const void *address, size_t size); /* whether any platform covers any of it */
 /* The CPU's address for one that a pin gave to a device. Any other is returned as it is. */
 void *olm_pins_host_address(const void *address);
+bool olm_pins_exist(void);
 bool olm_pins_any_stale(void);
 
 /* The rest are called by one thread at a time. */

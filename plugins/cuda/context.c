@@ -45,37 +45,11 @@ __attribute__((cold)) static CUresult wake(cuda_device_t *device, CUcontext *con
   return result;
 }
 
-CUresult cuda_enter(cuda_device_t *device, cuda_scope_t *scope) {
-  *scope = (cuda_scope_t){0};
+CUresult cuda_switch_context(cuda_device_t *device, cuda_scope_t *scope) {
   CUcontext context = atomic_load_explicit(&device->context, memory_order_acquire);
   CUresult result = context ? CUDA_SUCCESS : wake(device, &context);
-  if (result != CUDA_SUCCESS)
-    return result;
-
-  CUcontext current = NULL;
-  result = cu.CtxGetCurrent(&current);
-  if (result != CUDA_SUCCESS || current == context)
-    return result;
-  result = cu.CtxPushCurrent(context);
+  if (result == CUDA_SUCCESS)
+    result = cu.CtxPushCurrent(context);
   scope->pushed = result == CUDA_SUCCESS;
   return result;
-}
-
-CUresult cuda_enter_relaxed(cuda_device_t *device, cuda_scope_t *scope) {
-  CUresult result = cuda_enter(device, scope);
-  if (result != CUDA_SUCCESS)
-    return result;
-  scope->caller_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  result = cu.ThreadExchangeStreamCaptureMode(&scope->caller_mode);
-  scope->relaxed = result == CUDA_SUCCESS;
-  return result;
-}
-
-void cuda_leave(cuda_scope_t *scope) {
-  if (scope->relaxed)
-    cu.ThreadExchangeStreamCaptureMode(&scope->caller_mode);
-  if (scope->pushed) {
-    CUcontext popped = NULL;
-    cu.CtxPopCurrent(&popped);
-  }
 }

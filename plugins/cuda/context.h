@@ -62,12 +62,37 @@ typedef struct cuda_scope {
   CUstreamCaptureMode caller_mode;
 } cuda_scope_t;
 
+CUresult cuda_switch_context(cuda_device_t *device, cuda_scope_t *scope);
+
 /* Makes the device's context current. cuda_leave follows whatever the result. */
-CUresult cuda_enter(cuda_device_t *device, cuda_scope_t *scope);
+static inline CUresult cuda_enter(cuda_device_t *device, cuda_scope_t *scope) {
+  *scope = (cuda_scope_t){0};
+  CUcontext current = NULL;
+  CUresult result = cu.CtxGetCurrent(&current);
+  if (result != CUDA_SUCCESS ||
+      (current && current == atomic_load_explicit(&device->context, memory_order_acquire)))
+    return result;
+  return cuda_switch_context(device, scope);
+}
+
 /* The same, for calls that allocate, query or wait: in any other capture mode they would fail, and
  * ruin the capture, while some thread captures a graph. */
-CUresult cuda_enter_relaxed(cuda_device_t *device, cuda_scope_t *scope);
-void cuda_leave(cuda_scope_t *scope);
+static inline CUresult cuda_enter_relaxed(cuda_device_t *device, cuda_scope_t *scope) {
+  CUresult result = cuda_enter(device, scope);
+  if (result != CUDA_SUCCESS)
+    return result;
+  scope->caller_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  result = cu.ThreadExchangeStreamCaptureMode(&scope->caller_mode);
+  scope->relaxed = result == CUDA_SUCCESS;
+  return result;
+}
+
+static inline void cuda_leave(cuda_scope_t *scope) {
+  if (scope->relaxed)
+    cu.ThreadExchangeStreamCaptureMode(&scope->caller_mode);
+  if (scope->pushed)
+    cu.CtxPopCurrent(&(CUcontext){NULL});
+}
 
 /* Evaluates one driver call within such a scope, and gives its result or that of entering. */
 #define CUDA_WITHIN(enter, device, call)                                                           \

@@ -99,12 +99,9 @@ static CUresult run_to_end(const cuda_device_t *device, CUstream stream, cuda_wo
   return submitted != CUDA_SUCCESS ? submitted : finished;
 }
 
-ol_plugin_status_t cuda_submit(cuda_device_t *device, void *queue, cuda_work_t submit,
-                               const void *work, const char *what) {
-  if (queue)
-    return cuda_check(CUDA_CALL(device, submit(device, cuda_queue_stream(queue), work)), what);
-
-  queue = cuda_spare_take(device, &device->spare_queues);
+ol_plugin_status_t cuda_submit_and_wait(cuda_device_t *device, cuda_work_t submit, const void *work,
+                                        const char *what) {
+  void *queue = cuda_spare_take(device, &device->spare_queues);
   ol_plugin_status_t status = queue ? OL_ERRC_SUCCESS : cuda_create_queue(device, &queue);
   if (!queue)
     return status;

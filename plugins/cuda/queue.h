@@ -27,9 +27,17 @@ bool cuda_queue_is_exposed(const void *queue);
 /* Puts work on a stream. The device's context is current. */
 typedef CUresult (*cuda_work_t)(const cuda_device_t *device, CUstream stream, const void *work);
 
-/* Submits to the queue. Without one, runs the work on a stream of its own and waits for it. */
-ol_plugin_status_t cuda_submit(cuda_device_t *device, void *queue, cuda_work_t submit,
-                               const void *work, const char *what);
+/* Runs the work on a stream of its own. */
+ol_plugin_status_t cuda_submit_and_wait(cuda_device_t *device, cuda_work_t submit, const void *work,
+                                        const char *what);
+
+/* Submits to the queue. Without one it returns when the work is done. */
+static inline ol_plugin_status_t cuda_submit(cuda_device_t *device, void *queue, cuda_work_t submit,
+                                             const void *work, const char *what) {
+  if (!queue)
+    return cuda_submit_and_wait(device, submit, work, what);
+  return cuda_check(CUDA_CALL(device, submit(device, cuda_queue_stream(queue), work)), what);
+}
 
 void cuda_drop_spare_queues_and_events(cuda_device_t *device);
 

@@ -121,7 +121,8 @@ static CUresult find_context(cuda_device_t *device, CUcontext *context) {
   return CUDA_CALL(device, cu.CtxGetCurrent(context));
 }
 
-ol_plugin_status_t cuda_copy(void *device, void *queue, const ol_plugin_copy_t *copy) {
+__attribute__((noinline)) static ol_plugin_status_t copy_any(void *device, void *queue,
+                                                             const ol_plugin_copy_t *copy) {
   if (copy->SrcPitch == 0)
     return cuda_submit(device, queue, cuda_submit_repeat, copy, "cuLaunchKernel");
   transfer_t transfer = {
@@ -146,6 +147,23 @@ ol_plugin_status_t cuda_copy(void *device, void *queue, const ol_plugin_copy_t *
   transfer.submit_part = peer_copy_part;
   transfer.request = &peer;
   return cuda_submit(device, queue, submit_transfer, &transfer, "cuMemcpyPeerAsync");
+}
+
+static bool is_local(const void *device, const void *side) {
+  return !side || side == device;
+}
+
+/* Most copies are one call, whose own time is so short that the general path would show. */
+ol_plugin_status_t cuda_copy(void *device, void *queue, const ol_plugin_copy_t *copy) {
+  if (queue && copy->Height == 1 && is_local(device, copy->DstDevice) &&
+      is_local(device, copy->SrcDevice)) {
+    CUresult result =
+        CUDA_CALL(device, cu.MemcpyAsync(cuda_address(copy->Dst), cuda_address(copy->Src),
+                                         copy->Width, cuda_queue_stream(queue)));
+    if (result != CUDA_ERROR_INVALID_VALUE)
+      return cuda_check(result, "cuMemcpyAsync");
+  }
+  return copy_any(device, queue, copy);
 }
 
 static CUresult fill_part(CUstream stream, const void *request, part_t part) {
