@@ -16,7 +16,11 @@ void olm_epoch_event_release(olm_epoch_event_t *event) {
 
 uint64_t olm_epochs_close(olm_timeline_t *timeline) {
   OLM_ASSERT_HELD(&timeline->lock);
-  uint64_t epoch = OLM_LOAD_RELAXED(timeline->latest);
+  /* A free that raced with the end of a borrowed queue may lie in the epoch that was dropped. */
+  uint64_t epoch = olm_timeline_last_free(timeline).epoch;
+  if (epoch > OLM_LOAD_RELAXED(timeline->latest))
+    OLM_STORE_RELEASE(timeline->latest, epoch);
+  epoch = OLM_LOAD_RELAXED(timeline->latest);
   OLM_STORE_RELEASE(timeline->closed, epoch);
   if (olm_timeline_is(timeline, OLM_TIMELINE_EXPOSED))
     olm_timeline_set_head(timeline, epoch + 1);
@@ -93,8 +97,6 @@ ol_result_t olm_epochs_record(olm_timeline_t *timeline, uint64_t epoch, olm_coun
     return OL_SUCCESS;
   if (timeline->event_count >= EVENTS_BEFORE_REAPING)
     olm_epochs_reap(timeline, calls);
-  if (epoch > OLM_LOAD_RELAXED(timeline->latest))
-    OLM_STORE_RELEASE(timeline->latest, epoch);
   return record_event(timeline, calls);
 }
 

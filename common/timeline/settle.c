@@ -15,21 +15,31 @@ typedef struct settlement {
 
 static settlement_t by_device[OLM_MAX_DEVICES];
 
-/* Without host memory the timeline is only left as it is. */
+/* A poll may list a timeline just after it has passed to a graph or a private queue, whose work a
+ * wait for the device does not cover. Without host memory the timeline is only left as it is. */
 static void close_epoch(olm_timeline_t *timeline, void *fences) {
+  if (olm_timeline_is(timeline, OLM_TIMELINE_GRAPH) ||
+      (olm_timeline_is(timeline, OLM_TIMELINE_PRIVATE) && OLM_LOAD_RELAXED(timeline->queue)))
+    return;
   olm_fence_set_add(fences, (olm_fence_t){timeline, olm_epochs_close(timeline)});
+}
+
+static ol_plugin_status_t sync_and_signal(const olm_device_t *device,
+                                          const olm_fence_set_t *fences) {
+  ol_plugin_status_t status = device->ops->SyncDevice(device->handle);
+  for (uint32_t i = 0; i < fences->count && (!status || status == OL_PLUGIN_DEVICE_LOST); i++) {
+    olm_fence_t fence = olm_fence_set_at(fences, i);
+    olm_mutex_lock(&fence.timeline->lock);
+    olm_epochs_complete(fence.timeline, fence.epoch);
+    olm_mutex_unlock(&fence.timeline->lock);
+  }
+  return status;
 }
 
 ol_plugin_status_t olm_settle(const olm_device_t *device) {
   olm_fence_set_t fences = {0};
   olm_table_visit_shared(device, close_epoch, &fences);
-  ol_plugin_status_t status = device->ops->SyncDevice(device->handle);
-  for (uint32_t i = 0; i < fences.count && (!status || status == OL_PLUGIN_DEVICE_LOST); i++) {
-    olm_fence_t fence = olm_fence_set_at(&fences, i);
-    olm_mutex_lock(&fence.timeline->lock);
-    olm_epochs_complete(fence.timeline, fence.epoch);
-    olm_mutex_unlock(&fence.timeline->lock);
-  }
+  ol_plugin_status_t status = sync_and_signal(device, &fences);
   olm_fence_set_clear(&fences);
   return status;
 }
@@ -37,9 +47,13 @@ ol_plugin_status_t olm_settle(const olm_device_t *device) {
 static void run(olm_thread_t *thread, void *argument) {
   const olm_device_t *device = argument;
   settlement_t *settlement = &by_device[device->index];
-  /* Asked again, as a capture's notice waits only for a settlement that it has seen start. */
-  if (olm_captures_allow_sync(device) && olm_settle(device))
+  olm_fence_set_t fences = {0};
+  olm_table_visit_shared(device, close_epoch, &fences);
+  /* Those locks may have taken long. A capture's notice is either seen here, or sees this time. */
+  settlement->started = olm_milliseconds_now();
+  if (olm_captures_allow_sync(device) && sync_and_signal(device, &fences))
     settlement->failed = olm_milliseconds_now();
+  olm_fence_set_clear(&fences);
   olm_thread_release(thread);
   settlement->started = 0;
 }

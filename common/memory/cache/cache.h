@@ -20,6 +20,8 @@ typedef struct olm_caches {
 
   _Atomic(struct olm_queue_table *) by_queue; /* null until a queue needs one; release */
   atomic_bool diverted;                       /* see olm_thread_caches_divert; relaxed */
+  /* All of the queues' again, where a leak checker sees them. Under the lock that makes them. */
+  struct olm_queue_cache *newest_of_queue;
   _Alignas(OLM_CACHE_LINE) olm_live_t live;
 } olm_caches_t;
 

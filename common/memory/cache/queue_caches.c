@@ -43,6 +43,8 @@ static olm_queue_cache_t *create(olm_caches_t *caches, olm_timeline_t *timeline)
   queue->streak = STREAK_FOR_BIAS;
   queue->seen_completed = OLM_LOAD_RELAXED(timeline->completed);
   schedule_tending(queue);
+  queue->older = caches->newest_of_queue;
+  caches->newest_of_queue = queue;
   return queue;
 }
 
@@ -276,14 +278,11 @@ void olm_queue_caches_fences(olm_caches_t *caches, bool held_only, olm_fence_set
 }
 
 void olm_queue_caches_destroy(olm_caches_t *caches) {
-  olm_queue_table_t *table = OLM_LOAD_RELAXED(caches->by_queue);
-  if (!table)
-    return;
-  for (uint32_t index = 0; index < OLM_LOAD_RELAXED(table->end); index++) {
-    olm_queue_cache_t *queue = OLM_LOAD_RELAXED(table->caches[index]);
-    if (queue)
-      olm_cache_destroy(&queue->cache);
-    olm_free(queue);
+  for (olm_queue_cache_t *queue; (queue = caches->newest_of_queue); olm_free(queue)) {
+    caches->newest_of_queue = queue->older;
+    olm_cache_destroy(&queue->cache);
   }
-  olm_table_unmap(table, sizeof *table);
+  olm_queue_table_t *table = OLM_LOAD_RELAXED(caches->by_queue);
+  if (table)
+    olm_table_unmap(table, sizeof *table);
 }

@@ -25,6 +25,8 @@ typedef struct olm_queue_cache {
   uint64_t seen_completed; /* of its timeline, when they last ran short */
   size_t grown_bytes;      /* by which the pool grew for it, and that it has not freed yet */
   bool is_active;          /* it may hold something */
+
+  struct olm_queue_cache *older; /* constant */
 } olm_queue_cache_t;
 
 /* One pool's, by timeline index. */

@@ -4,6 +4,7 @@
 #include "memory/pool/pressure.h"
 #include "memory/pool/shed.h"
 #include "memory/pool/upkeep.h"
+#include "timeline/settle.h"
 
 #define KNOWN_FLAGS                                                                                \
   (OL_MEM_POOL_FLAG_WHOLE_ALLOCATIONS | OL_MEM_POOL_FLAG_SHAREABLE |                               \
@@ -30,8 +31,11 @@ static void dismiss_releasers(olm_pool_t *pool) {
 
 void olm_memory_stop_threads(void) {
   olm_upkeep_stop();
-  for (olm_pool_t *pool = NULL; (pool = olm_pool_next(pool));)
+  for (olm_pool_t *pool = NULL; (pool = olm_pool_next(pool));) {
     dismiss_releasers(pool);
+    /* A thread may exit at any moment, and would then look at the fences of its open batch. */
+    olm_thread_caches_drain(&pool->caches, false);
+  }
 }
 
 void olm_memory_shut_down(void) {
@@ -104,8 +108,9 @@ ol_result_t olm_memory_reset(olm_device_t *device, void (*report)(const olm_bloc
     if (!error)
       error = olm_plugin_result(status);
   }
-  /* A visit that began before now might yet ask the driver about the device. */
+  /* A visit that began before now might yet ask the driver about the device, or settle it. */
   olm_upkeep_pause();
   olm_upkeep_resume();
+  olm_settle_wait(device, INT64_MAX);
   return error;
 }
