@@ -10,10 +10,9 @@ bool olm_host_is_valid_image(void *device, const void *image, size_t size);
 ol_plugin_status_t olm_host_load_program(const ol_plugin_host_t *host, const void *image,
                                          size_t size, void **program);
 ol_plugin_status_t olm_host_unload_program(void *device, void *handle);
-ol_plugin_status_t olm_host_get_global(void *device, void *handle, const char *name,
-                                       void **address, size_t *size);
-ol_plugin_status_t olm_host_get_kernel(void *device, void *handle, const char *name,
-                                       void **kernel);
+ol_plugin_status_t olm_host_get_global(void *device, void *handle, const char *name, void **address,
+                                       size_t *size);
+ol_plugin_status_t olm_host_get_kernel(void *device, void *handle, const char *name, void **kernel);
 
 /* A kernel is one call, whatever its shape, so it is one group at a time. */
 ol_plugin_status_t olm_host_get_resident_groups(void *device, void *kernel,

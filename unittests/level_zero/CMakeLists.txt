@@ -47,6 +47,8 @@ olmem_add_test(level_zero-backend SOURCES devices.c failures.c memory.c native.c
 olmem_run_cases(level_zero-wrapped level_zero-backend level_zero
                 "${backend};${bare};ZE_ENABLE_LOADER_INTERCEPT=1")
 
+set(vendor_leaks LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp)
+
 # scripts/test installs a newer loader and Intel's OpenCL driver for CPUs beside the build trees.
 find_path(LEVEL_ZERO_RECENT_DIR libze_loader.so.1 PATHS ${PROJECT_BINARY_DIR}/../level_zero/lib
           NO_DEFAULT_PATH)
@@ -54,7 +56,7 @@ if(LEVEL_ZERO_RECENT_DIR AND TARGET level_zero_images)
   set(recent ${validated} LD_LIBRARY_PATH=${LEVEL_ZERO_RECENT_DIR})
   olmem_run_cases(level_zero-backend-recent level_zero-backend level_zero "${backend};${recent}")
 
-  set(with_kernels ${recent} SOFT_ZE_API_MINOR=14
+  set(with_kernels ${recent} SOFT_ZE_API_MINOR=14 ${vendor_leaks}
       SOFT_ZE_OPENCL=${LEVEL_ZERO_RECENT_DIR}/intel-ocl-cpu/libintelocl.so
       TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp)
   set_property(GLOBAL PROPERTY OLMEM_LEVEL_ZERO_KERNEL_ENVIRONMENT ${with_kernels})
@@ -75,6 +77,8 @@ if(NOT LEVEL_ZERO_INTEL_DRIVER OR NOT TARGET level_zero_images)
   olmem_skip("the tests on Intel's driver" "they need intel-opencl-icd and clang-22")
   return()
 endif()
+# Its compiler gives C++'s delete a wrong size.
 olmem_add_test(level_zero-intel SOURCES intel.c LABELS level_zero
-               ENVIRONMENT ${backend} ZE_ENABLE_ALT_DRIVERS=${LEVEL_ZERO_INTEL_DRIVER})
+               ENVIRONMENT ${backend} ZE_ENABLE_ALT_DRIVERS=${LEVEL_ZERO_INTEL_DRIVER}
+                           ${vendor_leaks} ASAN_OPTIONS=new_delete_type_mismatch=0)
 add_dependencies(level_zero-intel level_zero_images)

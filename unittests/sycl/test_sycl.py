@@ -49,8 +49,10 @@ class SyclTest(unittest.TestCase):
 
     def launch(self, command, options=(), status=0, **settings):
         if SANITIZERS:
-            # DPC++ keeps some of what it allocates until the process ends.
-            settings |= {"LD_PRELOAD": SANITIZERS, "ASAN_OPTIONS": "detect_leaks=0"}
+            # DPC++ keeps some of what it allocates until the process ends, and its loader has an
+            # operator delete of its own, which calls free.
+            tolerated = "detect_leaks=0:alloc_dealloc_mismatch=0"
+            settings |= {"LD_PRELOAD": SANITIZERS, "ASAN_OPTIONS": tolerated}
         return self.start([OLMEM, "run", "--sycl", *options, "--", *command], status, **settings)
 
     def passes(self, name, device, folder=PROGRAMS, options=(), **settings):
@@ -133,7 +135,9 @@ class Selection(SyclTest):
     def test_the_other_options_apply(self):
         options = ["--record", "job", "--stats"]
         output = self.launch(self.ONE_CASE, options, OLMEM_SIM_DEVICES="1")
-        self.assertRegex(output, r"olmem: +peak of device memory on .*: 0\.\d MiB live, \d+\.0 MiB reserved")
+        self.assertRegex(
+            output, r"olmem: +peak of device memory on .*: 0\.\d MiB live, \d+\.0 MiB reserved"
+        )
         self.assertEqual((self.folder / "job").read_text(encoding="utf-8").count("\na "), 3)
 
     def test_a_bad_setting_is_named(self):

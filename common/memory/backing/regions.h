@@ -6,8 +6,8 @@
 
 #include "base/interval_index.h"
 #include "memory/backing/account.h"
-#include "timeline/releaser.h"
 #include "memory/map/range.h"
+#include "timeline/releaser.h"
 
 typedef struct olm_region {
   /* Constant. */

@@ -25,10 +25,18 @@ cl_int clGetDeviceGlobalVariablePointerINTEL(cl_device_id, cl_program, const cha
   X(clGetDeviceIDs)                                                                                \
   X(clCreateContext)                                                                               \
   X(clCreateCommandQueueWithProperties)                                                            \
-  X(clReleaseCommandQueue) X(clCreateProgramWithIL) X(clBuildProgram) X(clGetProgramBuildInfo)     \
-      X(clReleaseProgram) X(clGetDeviceGlobalVariablePointerINTEL) X(clCreateKernel)               \
-          X(clCloneKernel) X(clReleaseKernel) X(clGetKernelInfo) X(clGetKernelWorkGroupInfo)       \
-              X(clSetKernelArg) X(clSetKernelArgSVMPointer) X(clEnqueueNDRangeKernel) X(clFinish)
+  X(clReleaseCommandQueue)                                                                         \
+  X(clCreateProgramWithIL)                                                                         \
+  X(clBuildProgram)                                                                                \
+  X(clGetProgramBuildInfo)                                                                         \
+  X(clReleaseProgram)                                                                              \
+  X(clGetDeviceGlobalVariablePointerINTEL)                                                         \
+  X(clCreateKernel)                                                                                \
+  X(clCloneKernel)                                                                                 \
+  X(clReleaseKernel)                                                                               \
+  X(clGetKernelInfo)                                                                               \
+  X(clGetKernelWorkGroupInfo)                                                                      \
+  X(clSetKernelArg) X(clSetKernelArgSVMPointer) X(clEnqueueNDRangeKernel) X(clFinish)
 
 /* Constant once the first module has started it. */
 static struct {
