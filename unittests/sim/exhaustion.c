@@ -168,3 +168,14 @@ TEST(nor_does_one_that_moves_chunks) {
   test_setenv("OLMEM_SIM_DOUBLE_MAPPING", "0");
   fail_each_call_in_turn();
 }
+
+TEST(a_segment_that_the_driver_will_not_take_back_serves_again) {
+  const struct fixture *f = sim_open();
+  assert_true(sim->Fail(OL_SIM_ENTRY(Release), 1, true, OL_ERRC_BACKEND_FAILURE));
+  for (int turn = 0; turn < 5; turn++) {
+    assert_ok(olMemFree(must_alloc(f->device, OL_ALLOC_TYPE_HOST, 4 * MIB)));
+    assert_non_null(olMemTrim(f->device, OL_ALLOC_TYPE_HOST, 0));
+    assert_int_equal(stats_of(f->device, OL_ALLOC_TYPE_HOST).ReservedBytes, 4 * MIB);
+  }
+  stop_failing();
+}

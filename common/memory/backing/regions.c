@@ -81,8 +81,34 @@ static ol_plugin_status_t acquire_once(olm_regions_t *regions, size_t size, size
   return 0;
 }
 
+/* A segment that the driver would not take back serves again, or the pool would grow for as long as
+ * the driver refuses. */
+static olm_region_t *take_refused(olm_regions_t *regions, size_t size, size_t alignment) {
+  olm_lock(&regions->lock);
+  olm_region_t *region = LIST_FIRST(&regions->retired);
+  while (region && !(region->was_refused && memory_of(region) == size &&
+                     (uintptr_t)region->extent.base % alignment == 0))
+    region = LIST_NEXT(region, link);
+  if (region) {
+    LIST_REMOVE(region, link);
+    LIST_INSERT_HEAD(&regions->in_use, region, link);
+    regions->retired_bytes -= size;
+    region->was_refused = false;
+  }
+  olm_unlock(&regions->lock);
+  if (!region || enter_index(region))
+    return region;
+  olm_regions_retire(regions, region);
+  return NULL;
+}
+
 ol_plugin_status_t olm_regions_acquire(olm_regions_t *regions, size_t size, size_t alignment,
                                        unsigned granule_shift, olm_region_t **region) {
+  olm_region_t *refused = granule_shift ? NULL : take_refused(regions, size, alignment);
+  if (refused) {
+    *region = refused;
+    return 0;
+  }
   ol_plugin_status_t status = OLM_ADDRESS_CLASH;
   int tries = 0;
   while (status == OLM_ADDRESS_CLASH && tries++ <= CLASH_RETRIES)
@@ -134,6 +160,7 @@ static void end_leaving(olm_regions_t *regions, olm_region_t *region, bool gone)
     regions->retired_bytes -= memory_of(region);
     regions->releases++;
   } else {
+    region->was_refused = true;
     LIST_INSERT_HEAD(&regions->retired, region, link);
   }
   olm_unlock(&regions->lock);

@@ -19,6 +19,7 @@ typedef struct olm_region {
 
   bool indexed;                      /* under the index's lock */
   _Atomic(olm_range_t *) only_range; /* if the address map does not lead to it; release */
+  bool was_refused;                  /* its release has failed; under its owner's lock */
   LIST_ENTRY(olm_region) link;       /* under its owner's lock */
 } olm_region_t;
 

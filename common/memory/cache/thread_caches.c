@@ -97,6 +97,11 @@ static void on_thread_exit(void *argument) {
   olm_mutex_unlock(&list_lock);
 }
 
+/* Registering takes some 10 ms once the process has a second thread, and no time before. */
+__attribute__((constructor)) static void register_early(void) {
+  (void)membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
 static void start_once(void) {
   has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
   has_barrier = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
