@@ -8,9 +8,9 @@ add_library(olmem_driver_placeholder SHARED placeholder.c)
 set_target_properties(olmem_driver_placeholder PROPERTIES OUTPUT_NAME cuda-driver SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_library(olmem_interposer SHARED account.c blocks.c contexts.c copies.c driver.c gpus.c hooks.c
-                                    memory.c plugin_driver.c pointers.c settings.c site.c start.c
-                                    ../../common/base/parse.c)
+add_library(olmem_interposer SHARED account.c blocks.c captures.c contexts.c copies.c driver.c
+                                    gpus.c hooks.c memory.c plugin_driver.c pointers.c releases.c
+                                    settings.c site.c start.c survivors.c ../../common/base/parse.c)
 olmem_strict(olmem_interposer)
 target_include_directories(olmem_interposer PRIVATE ../../common)
 target_include_directories(olmem_interposer SYSTEM PRIVATE ${OLMEM_CUDA_INCLUDE_DIR})

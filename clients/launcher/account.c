@@ -28,6 +28,7 @@ static const char *const reasons[NUM_OUTCOMES] = {
     [MANAGED] = "managed memory",
     [PITCHED] = "the driver chooses the pitch",
     [DRIVER_POOL] = "the program works with the driver's pools",
+    [NOT_MAPPED] = "without virtual memory it would not outlive its context",
     [WRITE_COMBINED] = "write-combined memory",
     [SMALL] = "too small to gain",
     [NOT_PAGEABLE] = "not between pageable memory and the stream's GPU",

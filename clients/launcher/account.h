@@ -25,6 +25,7 @@ typedef enum outcome {
   MANAGED,
   PITCHED,
   DRIVER_POOL,
+  NOT_MAPPED,
   WRITE_COMBINED,
   SMALL,
   NOT_PAGEABLE,

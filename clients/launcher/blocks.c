@@ -77,6 +77,13 @@ bool blocks_find(CUdeviceptr address, block_t *block) {
   return entry != NULL;
 }
 
+bool blocks_overlap(CUdeviceptr start, size_t size) {
+  pthread_mutex_lock(&lock);
+  bool overlaps = tfind(&(block_t){.base = start, .size = size}, &tree, compare) != NULL;
+  pthread_mutex_unlock(&lock);
+  return overlaps;
+}
+
 bool blocks_update(const block_t *block) {
   pthread_mutex_lock(&lock);
   entry_t *entry = find_same(block);
@@ -96,11 +103,13 @@ bool blocks_remove(const block_t *block) {
   return found;
 }
 
-void blocks_remove_all(const gpu_t *gpu) {
+void blocks_end_context(const gpu_t *gpu) {
   pthread_mutex_lock(&lock);
   for (entry_t *entry = LIST_FIRST(&entries), *next; entry; entry = next) {
     next = LIST_NEXT(entry, link);
-    if (entry->block.gpu == gpu)
+    if (entry->block.gpu == gpu && entry->block.can_survive)
+      entry->block.is_survivor = true;
+    else if (entry->block.gpu == gpu)
       drop(entry);
   }
   pthread_mutex_unlock(&lock);

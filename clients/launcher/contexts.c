@@ -1,6 +1,7 @@
 #include "contexts.h"
 
 #include "blocks.h"
+#include "captures.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -17,8 +18,7 @@ typedef struct context {
 /* Comes after the gate. It is held across the driver's retains and releases, so that `references`
  * follows the driver's count, which cannot be read. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* Written under the lock, and sequentially consistent. Either the lock or the gate lets one walk.
- */
+/* Written under the lock; sequentially consistent. The lock or the gate lets one walk it. */
 static _Atomic(context_t *) contexts;
 
 static context_t *find(CUcontext handle) {
@@ -48,16 +48,19 @@ static CUresult add(context_t fields) {
 
 /* For the next two, the gate is closed and the lock is held. */
 
-static void release_pools(const context_t *context) {
-  gpu_t *gpu = context ? gpu_of(context->handle) : NULL;
+static void let_go_of(const context_t *context) {
+  if (!context)
+    return;
+  gpu_t *gpu = gpu_of(context->handle);
   if (gpu) {
-    blocks_remove_all(gpu);
+    blocks_end_context(gpu);
     gpu_release(gpu);
   }
+  captures_end_context(context->handle);
 }
 
 static void end(context_t *context) {
-  release_pools(context);
+  let_go_of(context);
   if (contexts == context)
     contexts = context->next;
   for (context_t *other = contexts; other; other = other->next)
@@ -174,7 +177,7 @@ CUresult context_release_primary(CUresult (*release)(CUdevice), CUdevice device)
 
 CUresult context_reset_primary(CUresult (*reset)(CUdevice), CUdevice device) {
   lock_all();
-  release_pools(find_primary(device));
+  let_go_of(find_primary(device));
   return unlock_all(reset(device));
 }
 

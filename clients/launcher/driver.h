@@ -27,6 +27,8 @@
   X(CtxPopCurrent_v2, (CUcontext *))                                                               \
   X(CtxSynchronize, (void))                                                                        \
   X(DevicePrimaryCtxGetState, (CUdevice, unsigned *, int *))                                       \
+  X(MemUnmap, (CUdeviceptr, size_t))                                                               \
+  X(MemAddressFree, (CUdeviceptr, size_t))                                                         \
   X(StreamGetCtx, (CUstream, CUcontext *))                                                         \
   X(StreamIsCapturing, (CUstream, CUstreamCaptureStatus *))                                        \
   X(StreamQuery, (CUstream))                                                                       \

@@ -1,12 +1,13 @@
 #include "gpus.h"
 
+#include "releases.h"
+
 #include <pthread.h>
 
 gpu_t gpus[MAX_GPUS];
 
 /* Threads that copy and free all the time must not keep a capture from beginning. */
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
-static unsigned captures; /* written behind the closed gate */
 
 /* Guards the step from no context to one, which olmem's plugin can take outside the gate. */
 static pthread_mutex_t claim_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -14,6 +15,7 @@ static bool withheld[MAX_GPUS]; /* claim_lock */
 
 void gate_share(void) {
   pthread_rwlock_rdlock(&gate);
+  releases_forbid(true);
 }
 
 void gate_close(void) {
@@ -21,6 +23,7 @@ void gate_close(void) {
 }
 
 void gate_leave(void) {
+  releases_forbid(false);
   pthread_rwlock_unlock(&gate);
 }
 
@@ -39,6 +42,7 @@ gpu_t *gpu_claim(CUdevice ordinal, CUcontext context, bool is_primary) {
   gpu_t *gpu = &gpus[ordinal];
   pthread_mutex_lock(&claim_lock);
   if (!gpu->context && !withheld[ordinal]) {
+    gpu->hears_of_captures = olAnnounceCaptures(gpu_device(gpu), NULL) == OL_SUCCESS;
     gpu->is_adopted = !is_primary;
     gpu->context = context;
   }
@@ -66,65 +70,42 @@ uint64_t gpu_peak_reserved(gpu_t *gpu) {
 
 void gpu_release(gpu_t *gpu) {
   gpu->earlier_peak = gpu_peak_reserved(gpu);
-  start_over();
+  olResetDevice(gpu_device(gpu));
   gpu->context = NULL;
   gpu->is_adopted = false;
   gpu->has_queues = false;
 }
 
-static bool trim(const gpu_t *gpu, ol_alloc_type_t type) {
+static bool trim(const gpu_t *gpu, ol_alloc_type_t type, bool idle_too) {
   uint64_t before = gpu_stats(gpu, type).ReservedBytes;
-  return before > 0 && !olMemTrim(gpu_device(gpu), type, 0) &&
+  return before > 0 && !olMemTrim(gpu_device(gpu), type, idle_too ? 0 : before) &&
          gpu_stats(gpu, type).ReservedBytes < before;
 }
 
-bool gpus_trim(void) {
+static bool trim_all(bool idle_too) {
   bool gave = false;
-  gate_share();
+  releases_forbid(false);
   for (const gpu_t *gpu = gpus; gpu < gpus + MAX_GPUS; gpu++) {
-    gave |= trim(gpu, OL_ALLOC_TYPE_DEVICE);
-    gave |= trim(gpu, OL_ALLOC_TYPE_HOST);
+    gave |= trim(gpu, OL_ALLOC_TYPE_DEVICE, idle_too);
+    gave |= trim(gpu, OL_ALLOC_TYPE_HOST, idle_too);
   }
+  releases_forbid(true);
+  return gave;
+}
+
+bool gpus_trim(void) {
+  gate_share();
+  bool gave = trim_all(true);
   gate_leave();
   return gave;
 }
 
-/* ---- Captures ---- */
-
-bool capture_is_under_way(void) {
-  return captures > 0;
+bool gpus_repeat_releases(void) {
+  return releases_take_refusal() && trim_all(false);
 }
 
-static void count_capture(bool begins) {
-  gate_close();
-  if (begins)
-    captures++;
-  else if (captures > 0)
-    captures--;
-  gate_leave();
-}
-
-void capture_expect(void) {
-  count_capture(true);
-}
-
-CUresult capture_confirm(CUresult result) {
-  if (result != CUDA_SUCCESS)
-    count_capture(false);
-  return result;
-}
-
-bool capture_includes(CUstream stream) {
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  return driver.StreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
-         status != CU_STREAM_CAPTURE_STATUS_NONE;
-}
-
-/* Some failures end the capture and some do not, so the stream is asked. */
-CUresult capture_end(CUstream stream, CUgraph *graph) {
-  bool was_captured = capture_includes(stream);
-  CUresult result = driver.StreamEndCapture(stream, graph);
-  if (was_captured && !capture_includes(stream))
-    count_capture(false);
-  return result;
+void gpus_notify_of_captures(bool begin) {
+  for (gpu_t *gpu = gpus; gpu < gpus + MAX_GPUS; gpu++)
+    if (gpu->hears_of_captures)
+      (begin ? olNotifyCaptureBegin : olNotifyCaptureEnd)(gpu_device(gpu));
 }

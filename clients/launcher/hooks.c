@@ -1,9 +1,9 @@
 /* Exports the functions of hooks.def. The real driver is a dependency of this library, so the
  * dynamic linker and dlsym find every other function there. */
 #include "account.h"
+#include "captures.h"
 #include "contexts.h"
 #include "copies.h"
-#include "gpus.h"
 #include "memory.h"
 #include "pointers.h"
 
@@ -16,7 +16,9 @@ static CUresult substitute_hook(CUresult result, void **found);
 #define SERVED_OR(serve, call) ((serve) ? result : RETRYING(call))
 /* A stream by a handle that means the same to either twin of a function. */
 #define NAMED(stream) ((stream) ? (stream) : null_stream)
-/* These two read the parameters by name. */
+/* These three read the parameters by name. */
+#define BEGINNING_CAPTURE(call)                                                                    \
+  (capture_expect(NAMED(stream)) ? capture_confirm(NAMED(stream), call) : CUDA_ERROR_OUT_OF_MEMORY)
 #define COPYING(direction, stream, call)                                                           \
   SERVED_OR(copy_serve(direction, to, from, size, NAMED(stream), &result), call)
 #define FILLING(call)                                                                              \

@@ -1,10 +1,12 @@
 #include "memory.h"
 
 #include "blocks.h"
+#include "captures.h"
 #include "contexts.h"
 #include "plugin_driver.h"
 #include "settings.h"
 #include "site.h"
+#include "survivors.h"
 
 #include <string.h>
 
@@ -35,19 +37,32 @@ static ol_result_t take_from_pool(const block_t *block, CUstream stream, void **
                                             site_of_call());
 }
 
+/* Checking mode is worth more than that case, and reports such a block as a leak. */
+static bool would_end_too_soon(const block_t *block) {
+  const settings_t *settings = settings_of_process();
+  return block->kind == ORDERED_ALLOCATION && !settings->check &&
+         (settings->whole_allocations || !plugin_only_maps());
+}
+
 static outcome_t allocate(block_t *block, CUstream stream) {
   outcome_t outcome = context_admit(stream, &block->gpu);
   if (outcome != SERVED)
     return outcome;
+  if (would_end_too_soon(block))
+    return NOT_MAPPED;
   void *base = NULL;
   ol_result_t error = take_from_pool(block, stream, &base);
+  if (error && error->Code == OL_ERRC_OUT_OF_RESOURCES && gpus_repeat_releases())
+    error = take_from_pool(block, stream, &base);
   if (error)
     return error->Code == OL_ERRC_OUT_OF_RESOURCES ? NO_ROOM : INVALID;
   block->base = (uintptr_t)base;
-  if (blocks_add(block))
-    return SERVED;
-  olMemFree(base);
-  return NO_ROOM;
+  block->can_survive = block->kind == ORDERED_ALLOCATION && plugin_only_maps();
+  /* The first allocation shows what olmem uses. */
+  outcome = would_end_too_soon(block) ? NOT_MAPPED : blocks_add(block) ? SERVED : NO_ROOM;
+  if (outcome != SERVED)
+    olMemFree(base);
+  return outcome;
 }
 
 static bool has_limit(void) {
@@ -107,6 +122,10 @@ CUresult memory_yield_to_driver_pool(CUresult result) {
 static CUresult give_back(const block_t *block, ol_queue_handle_t queue) {
   if (!blocks_remove(block))
     return CUDA_ERROR_INVALID_VALUE;
+  if (block->is_survivor) {
+    survivors_catch_up();
+    return CUDA_SUCCESS;
+  }
   void *base = pointer_of(block->base);
   ol_result_t error = queue ? olMemFreeAsyncWithCodeLoc(queue, base, site_of_call())
                             : olMemFreeWithCodeLoc(base, site_of_call());
@@ -115,9 +134,15 @@ static CUresult give_back(const block_t *block, ol_queue_handle_t queue) {
 
 /* Programs rely on the wait in the driver's free. It makes none for stream-ordered memory. */
 static CUresult free_now(const block_t *block) {
-  CUresult result =
-      block->kind == ORDERED_ALLOCATION ? CUDA_SUCCESS : contexts_wait(block->gpu->context);
-  return result == CUDA_SUCCESS ? give_back(block, NULL) : result;
+  if (block->kind == ORDERED_ALLOCATION)
+    return give_back(block, NULL);
+  CUresult result = contexts_wait(block->gpu->context);
+  if (result != CUDA_SUCCESS)
+    return result;
+  result = give_back(block, NULL);
+  if (!capture_is_under_way())
+    gpus_repeat_releases();
+  return result;
 }
 
 static CUresult free_in_order(const block_t *block, CUstream stream) {
@@ -130,7 +155,7 @@ static CUresult free_in_order(const block_t *block, CUstream stream) {
     return CUDA_ERROR_INVALID_VALUE;
   gpu_t *gpu = gpu_of(context);
   ol_queue_handle_t queue = NULL;
-  if (gpu && !borrow(gpu, stream, &queue))
+  if (gpu && !block->is_survivor && !borrow(gpu, stream, &queue))
     return give_back(block, queue);
   result = driver.StreamSynchronize(stream);
   return result == CUDA_SUCCESS ? give_back(block, NULL) : result;

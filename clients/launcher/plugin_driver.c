@@ -1,6 +1,8 @@
 #include "plugin_driver.h"
 
 #include "gpus.h"
+#include "releases.h"
+#include "survivors.h"
 
 #include <pthread.h>
 #include <search.h>
@@ -37,6 +39,12 @@ static CUresult enable_peer_access(CUcontext peer, unsigned flags) {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a leaf */
 static void *owned;                                      /* lock; a tsearch tree of addresses */
 
+static atomic_bool has_plain_memory; /* sequentially consistent */
+
+bool plugin_only_maps(void) {
+  return !has_plain_memory;
+}
+
 static int compare(const void *left, const void *right) {
   return ((uintptr_t)left > (uintptr_t)right) - ((uintptr_t)left < (uintptr_t)right);
 }
@@ -62,6 +70,7 @@ static void disown(const void *address) {
 }
 
 static CUresult alloc_device(CUdeviceptr *out, size_t size) {
+  has_plain_memory = true;
   CUresult result = driver.MemAlloc_v2(out, size);
   if (result == CUDA_SUCCESS)
     own(pointer_of(*out));
@@ -76,13 +85,21 @@ static CUresult alloc_pinned(void **out, size_t size, unsigned flags) {
 }
 
 static CUresult free_device(CUdeviceptr address) {
+  if (!release_may_go_ahead())
+    return CUDA_ERROR_NOT_PERMITTED;
   disown(pointer_of(address));
   return driver.MemFree_v2(address);
 }
 
 static CUresult free_pinned(void *address) {
+  if (!release_may_go_ahead())
+    return CUDA_ERROR_NOT_PERMITTED;
   disown(address);
   return driver.MemFreeHost(address);
+}
+
+static CUresult unpin(void *address) {
+  return release_may_go_ahead() ? driver.MemHostUnregister(address) : CUDA_ERROR_NOT_PERMITTED;
 }
 
 void *olmem_run_find(const char *symbol) {
@@ -97,6 +114,9 @@ void *olmem_run_find(const char *symbol) {
       {"cuMemHostAlloc", (void *)alloc_pinned},
       {"cuMemFree_v2", (void *)free_device},
       {"cuMemFreeHost", (void *)free_pinned},
+      {"cuMemHostUnregister", (void *)unpin},
+      {"cuMemUnmap", (void *)survivors_unmap},
+      {"cuMemAddressFree", (void *)survivors_free_addresses},
   };
   for (size_t i = 0; i < sizeof substitutes / sizeof *substitutes; i++)
     if (strcmp(symbol, substitutes[i].symbol) == 0)

@@ -12,4 +12,7 @@ EXPORT void *olmem_run_find(const char *symbol);
 /* Whether olmem got this address from the driver, which would therefore let anyone free it. */
 bool plugin_owns(CUdeviceptr address);
 
+/* Whether all the device memory that olmem has had was mapped, and none from cuMemAlloc. */
+bool plugin_only_maps(void);
+
 #endif

@@ -33,7 +33,7 @@ ol_code_location_t *site_of_call(void) {
     const char *call = (const char *)frames[i] - 1;
     Dl_info info;
     struct link_map *module = NULL;
-    if (!dladdr1(call, &info, (void **)&module, RTLD_DL_LINKMAP))
+    if (!dladdr1(call, &info, (void **)&module, RTLD_DL_LINKMAP) || !module)
       continue;
     const char *file = basename(info.dli_fname);
     if (!chosen && !is_runtime(file)) {

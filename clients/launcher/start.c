@@ -115,9 +115,3 @@ ol_device_handle_t start_host(void) {
 const char *start_recording(void) {
   return atomic_load_explicit(&is_recording, memory_order_acquire) ? recording : NULL;
 }
-
-void start_over(void) {
-  olShutDown();
-  num_devices = 0;
-  start();
-}

@@ -14,9 +14,6 @@ ol_device_handle_t start_device(CUdevice ordinal);
 /* Valid once start_device has given a handle. */
 ol_device_handle_t start_host(void);
 
-/* Ends all that olmem has, on every GPU. */
-void start_over(void);
-
 /* The file that the process records to, or null. */
 const char *start_recording(void);
 

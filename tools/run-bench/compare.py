@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 TUNED = {"LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD": str(4 << 30)}
+UNITS = ("{:.4g} ms", "{:,.0f} MiB at the peak", "{:,.0f} at the end")
 
 
 class Row(NamedTuple):
@@ -59,7 +60,7 @@ def compare(row: Row, programs: Path, olmem: str, runs: int) -> list[str]:
         if name not in sides:
             return ""
         medians = map(statistics.median, zip(*(turn[name] for turn in turns), strict=True))
-        units = zip(medians, ("{:.4g} ms", "{:,.0f} MiB"), strict=False)
+        units = zip(medians, UNITS, strict=False)
         return ", ".join(unit.format(value) for value, unit in units)
 
     return [cell(name) for name in ("stock", "tuned", "olmem")]

@@ -1,11 +1,12 @@
 /* A time loop over nine arrays, of 4 KiB to 256 MiB, each with a temporary that is mapped anew in
- * every step. It prints the time of a step and the GPU's memory in use.
+ * every step. It prints the time of a step, and the GPU's memory in use at its peak and at the end.
  *
  *   steps fixed|drifting|tofrom STEPS
  *
  * With `drifting` the temporaries' sizes change, as in adaptive meshes and particle codes. With
  * `tofrom` the arrays stay on the host between steps. */
 #include <dlfcn.h>
+#include <math.h>
 #include <omp.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -27,8 +28,8 @@ static double mebibytes_in_use(void) {
   return (double)(total - available) / (1 << 20);
 }
 
-/* Adds 1 to each value, the first `part` of them by way of the temporary. */
-static void advance(double *values, size_t count, double *temporary, size_t part) {
+/* Adds 1 to each value, the first `part` of them by way of the temporary. `peak` may be null. */
+static void advance(double *values, size_t count, double *temporary, size_t part, double *peak) {
 #pragma omp target data map(tofrom : values [0:count]) map(alloc : temporary [0:part])
   {
 #pragma omp target teams distribute parallel for
@@ -37,11 +38,24 @@ static void advance(double *values, size_t count, double *temporary, size_t part
 #pragma omp target teams distribute parallel for
     for (size_t i = 0; i < count; i++)
       values[i] = i < part ? temporary[i] : values[i] + 1;
+    if (peak)
+      *peak = fmax(*peak, mebibytes_in_use());
   }
 }
 
 static size_t count_of(int array) {
   return (size_t)SMALLEST << 2 * array;
+}
+
+static void run_steps(double **arrays, double *temporary, long steps, bool drifts, double *peak) {
+  unsigned seed = 1;
+  for (long step = 0; step < steps; step++) {
+    for (int k = 0; k < ARRAYS; k++) {
+      size_t count = count_of(k);
+      size_t part = drifts ? count / 2 + (size_t)rand_r(&seed) % (count / 2) : count;
+      advance(arrays[k], count, temporary, part, peak);
+    }
+  }
 }
 
 static double *make_array(size_t count, bool resident) {
@@ -75,20 +89,17 @@ int main(int argc, char **argv) {
     arrays[k] = make_array(count_of(k), resident);
   double *temporary = malloc(count_of(ARRAYS - 1) * sizeof *temporary);
 
-  unsigned seed = 1;
   double start = omp_get_wtime();
-  for (long step = 0; step < steps; step++) {
-    for (int k = 0; k < ARRAYS; k++) {
-      size_t count = count_of(k);
-      advance(arrays[k], count, temporary,
-              drifts ? count / 2 + (size_t)rand_r(&seed) % (count / 2) : count);
-    }
-  }
+  run_steps(arrays, temporary, steps, drifts, NULL);
   double seconds = omp_get_wtime() - start;
-  printf("%.3f ms %.0f MiB\n", seconds * 1e3 / (double)steps, mebibytes_in_use());
+  /* Asking for the memory in use is slow, so the same sizes come again, untimed. */
+  double peak = 0;
+  long repeats = drifts ? steps : 1;
+  run_steps(arrays, temporary, repeats, drifts, &peak);
+  printf("%.3f ms %.0f MiB %.0f MiB\n", seconds * 1e3 / (double)steps, peak, mebibytes_in_use());
 
   for (int k = 0; k < ARRAYS; k++)
-    if (!has_advanced(arrays[k], count_of(k), resident, steps))
+    if (!has_advanced(arrays[k], count_of(k), resident, steps + repeats))
       return fputs("the result is wrong\n", stderr), 1;
   return 0;
 }

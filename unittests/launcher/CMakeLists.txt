@@ -13,7 +13,7 @@ function(add_launcher_tests name script)
 endfunction()
 
 # It knows nothing of olmem, and finds whichever libcuda.so.1 the environment offers.
-add_executable(launcher_scenes scene.c contexts.c memory.c ordering.c)
+add_executable(launcher_scenes scene.c contexts.c memory.c ordering.c waits.c)
 olmem_warn(launcher_scenes)
 target_include_directories(launcher_scenes SYSTEM PRIVATE ${OLMEM_CUDA_INCLUDE_DIR})
 target_link_libraries(launcher_scenes PRIVATE olmem_cuda_standin Threads::Threads ${CMAKE_DL_LIBS})

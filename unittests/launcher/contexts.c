@@ -31,11 +31,6 @@ static CUdeviceptr use_memory(uint32_t seed) {
   return block;
 }
 
-static bool is_allocated(CUdeviceptr block) {
-  return cuPointerGetAttribute(&(unsigned){0}, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, block) ==
-         CUDA_SUCCESS;
-}
-
 SCENE(created_contexts) {
   for (uint32_t turn = 0; turn < 2; turn++) {
     CUcontext context = create_context();
@@ -84,6 +79,24 @@ SCENE(device_reset) {
   EXPECT(!is_allocated(block));
   open_primary();
   use_memory(2);
+}
+
+SCENE(stream_ordered_memory_outlives_its_context) {
+  open_primary();
+  CUdeviceptr blocks[2] = {0};
+  for (uint32_t i = 0; i < 2; i++) {
+    MUST(cuMemAllocAsync(&blocks[i], LARGE >> 10 * i, NULL));
+    stamp(NULL, blocks[i], LARGE >> 10 * i, i);
+  }
+  MUST(cuCtxSynchronize());
+  MUST(cuDevicePrimaryCtxReset(0));
+  open_primary();
+  use_memory(2);
+  EXPECT(holds_words(blocks[0], LARGE, 0));
+  MUST(cuMemFreeAsync(blocks[0], NULL));
+  EXPECT(holds_words(blocks[1], LARGE >> 10, 1));
+  MUST(cuMemFree(blocks[1]));
+  use_memory(3);
 }
 
 SCENE(one_of_two_gpus_is_reset) {

@@ -146,6 +146,9 @@ SCENE(a_capture_forbids_allocation_and_free) {
     SHOW(frees ? cuMemFree(block) : cuMemAlloc(&(CUdeviceptr){0}, 1000));
     SHOW(cuStreamEndCapture(stream, &graph));
   }
+  MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  SHOW(cuMemFreeAsync(block, stream));
+  SHOW(cuStreamEndCapture(stream, &graph));
   SHOW(cuStreamBeginCapture(CU_STREAM_LEGACY, CU_STREAM_CAPTURE_MODE_GLOBAL));
   SHOW(cuMemFree(block));
   MUST(cuMemFree(new_block(1000)));
@@ -169,6 +172,19 @@ SCENE(a_free_beside_a_relaxed_capture) {
   MUST(cuStreamEndCapture(captured, &graph));
   replay(graph, captured);
   EXPECT(holds_words(result, 1000, 5));
+}
+
+SCENE(captures_that_are_never_ended) {
+  open_primary();
+  new_block(1000);
+  CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+  MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+  SHOW(cuStreamDestroy(stream));
+  MUST(cuMemFree(new_block(1000)));
+  MUST(cuStreamBeginCapture(new_stream(CU_STREAM_NON_BLOCKING), CU_STREAM_CAPTURE_MODE_RELAXED));
+  MUST(cuDevicePrimaryCtxReset(0));
+  open_primary();
+  MUST(cuMemFree(new_block(1000)));
 }
 
 static void *free_again_and_again(void *context) {

@@ -98,6 +98,11 @@ CUdeviceptr new_block(size_t size) {
   return block;
 }
 
+bool is_allocated(CUdeviceptr block) {
+  return cuPointerGetAttribute(&(unsigned){0}, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, block) ==
+         CUDA_SUCCESS;
+}
+
 uint32_t *new_words(size_t size, uint32_t seed) {
   static _Atomic(uint32_t *) buffers[MAX_BUFFERS];
   static atomic_uint num_buffers;

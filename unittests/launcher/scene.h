@@ -38,6 +38,7 @@ void load_kernels(void);
 
 CUstream new_stream(unsigned flags);
 CUdeviceptr new_block(size_t size);
+bool is_allocated(CUdeviceptr block);
 
 /* Keeps the stream busy for a while, or until stop_spinning. */
 void spin(CUstream stream, unsigned milliseconds);

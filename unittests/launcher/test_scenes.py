@@ -26,18 +26,25 @@ SCENES = {
     "a_capture_forbids_allocation_and_free": ({"device": 2}, "being captured"),
     "a_free_beside_a_relaxed_capture": ({"device": 2, "ordered": 1}, ""),
     "captures_beside_a_thread_that_frees": ({}, ""),
+    "captures_that_are_never_ended": ({"device": 3}, ""),
+    "calls_that_wait_for_no_other_stream": ({"device": 2, "ordered": 9, "copies": 2}, ""),
+    "idle_memory_stays_while_a_kernel_runs": ({"pinned": 1, "copies": 3}, ""),
     "created_contexts": ({"device": 6, "ordered": 3, "pinned": 3, "copies": 6}, ""),
     "two_contexts_on_one_gpu": ({"device": 4}, "not in the context"),
     "the_last_release_ends_the_context": ({"device": 4}, ""),
     "device_reset": ({"device": 4}, ""),
+    "stream_ordered_memory_outlives_its_context": ({"ordered": 4}, ""),
+    "one_of_two_gpus_is_reset": ({"device": 4}, ""),
     "a_kernel_faults": ({"device": 2, "copies": 0}, "had an error"),
     "every_way_to_a_function": ({"device": 4, "copies": 8}, ""),
 }
 if ON_GPU:
     SCENES |= {
+        "a_large_pageable_copy_waits_for_its_stream": ({"copies": 2}, ""),
         "hardware_attributes": ({"device": 1, "ordered": 1, "pinned": 1}, ""),
         "the_drivers_pool_is_watched": ({"ordered": 0}, "the driver's pools"),
     }
+SETTINGS = {"idle_memory_stays_while_a_kernel_runs": {"OLMEM_DECAY": "0.05"}}
 # A whole allocation has the driver's own range and buffer id, and may be larger than its block.
 NOT_WITH_IPC = {"ranges_and_attributes", "hardware_attributes"}
 
@@ -48,7 +55,7 @@ class Scenes(LauncherTest):
 
 def add_scene(name, counts, reason, options):
     def test(self):
-        launched = self.compare(scene(name), options)
+        launched = self.compare(scene(name), options, **SETTINGS.get(name, {}))
         self.expect(launched, **counts)
         self.assertIn(reason, launched.stderr)
 
@@ -58,7 +65,7 @@ def add_scene(name, counts, reason, options):
 for name, (counts, reason) in SCENES.items():
     add_scene(name, counts, reason, [])
     if name not in NOT_WITH_IPC:
-        add_scene(name, counts, reason, ["--ipc"])
+        add_scene(name, counts | {"ordered": 0}, reason, ["--ipc"])
 
 
 class Sharing(LauncherTest):
@@ -74,6 +81,12 @@ class Sharing(LauncherTest):
         result = self.send([])
         self.assertEqual(result.stdout.count("refused"), 6)
         self.assertEqual(result.stderr.count("olmem run --ipc"), 1)
+
+    def test_handles_work_with_the_option(self):
+        self.assertNotIn("refused", self.send(["--ipc"]).stdout)
+
+    def test_handles_work_among_several_ranks(self):
+        self.assertNotIn("refused", self.send([], PMI_SIZE="2", PMI_RANK="1").stdout)
 
     def test_no_mode_gives_wrong_data(self):
         self.send([], OLMEM_VIRTUAL_MEMORY="0")

@@ -83,13 +83,23 @@ CUresult cuMemAllocHost(void **pp, size_t bytesize) {
   return cuMemHostAlloc(pp, bytesize, 0);
 }
 
+static bool is_captured(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  cuStreamIsCapturing(stream, &status);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/* A graph can free only what a graph has allocated, and here only the latest such block. */
+static _Atomic(void *) block_of_graph;
+
 /* There is no pool: the memory is had at once, and given back when the stream comes to the free. */
 CUresult cuMemAllocAsync(CUdeviceptr *dptr, size_t bytesize, CUstream hStream) {
   BEGIN(USUAL);
-  (void)hStream;
   void *memory = NULL;
   TRY(result_of(olm_sim_memory_allocate(machine, current_context()->device, OLM_SIM_DEVICE,
                                         bytesize, 512, 0, &memory)));
+  if (is_captured(hStream))
+    block_of_graph = memory;
   *dptr = (uintptr_t)memory;
   return CUDA_SUCCESS;
 }
@@ -105,6 +115,7 @@ CUresult cuMemFreeAsync(CUdeviceptr dptr, CUstream hStream) {
   void *address = pointer_of(dptr);
   olm_sim_range range;
   REQUIRE(olm_sim_memory_find(machine, address, &range) && range.base == address);
+  REQUIRE(!is_captured(hStream) || address == block_of_graph);
   return stream_submit(hStream, run_free, (void *)&address, sizeof address, false);
 }
 

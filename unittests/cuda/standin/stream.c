@@ -292,6 +292,8 @@ CUresult cuStreamDestroy(CUstream hStream) {
 void close_implicit_streams(CUcontext context) {
   LOCK_BLOCK();
   FOR_EACH_STREAM(stream) {
+    if (stream->context == context)
+      abandon_capture(stream);
     if (stream->context == context && (stream->kind == LEGACY || stream->kind == PER_THREAD))
       close_stream(stream);
   }
