@@ -51,6 +51,7 @@ typedef struct bench_workload {
    * After a failure the process ends, so there is no need to give the peer back its memory. */
   bool (*run)(const bench_context_t *context, const bench_row_t *row, double *values);
   bench_figure_t figures[BENCH_MAX_FIGURES];
+  bool runs_once; /* its figures are of memory, which hardly varies between rounds */
 } bench_workload_t;
 
 struct bench_row {
@@ -73,9 +74,9 @@ struct bench_row {
 };
 
 extern const bench_workload_t bench_churn, bench_counted_churn, bench_weighed_churn,
-    bench_busy_churn, bench_cross_thread, bench_bookkeeping, bench_trace, bench_limited_trace,
-    bench_busy_trace, bench_run_ahead, bench_graph, bench_pipeline, bench_launch, bench_copy_rate,
-    bench_copy_time, bench_first_pinned, bench_fill;
+    bench_busy_churn, bench_cross_thread, bench_bookkeeping, bench_trace, bench_timed_trace,
+    bench_limited_trace, bench_busy_trace, bench_run_ahead, bench_graph, bench_pipeline,
+    bench_launch, bench_copy_rate, bench_copy_time, bench_first_pinned, bench_fill;
 
 typedef struct bench_cell {
   double rounds[BENCH_MAX_ROUNDS][BENCH_MAX_FIGURES]; /* NAN where there is no figure */

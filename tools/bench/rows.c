@@ -88,7 +88,7 @@ static const bench_row_t trace_rows[] = {
     {"busy no-waits trace", &bench_busy_trace, "olmem", STREAM, .streams = 2,
      .setting = "OLMEM_QUEUE_WAITS", .value = "0"},
     {"trace", &bench_trace, PLAIN_PEERS, .queue = BENCH_NO_QUEUE},
-    {"no-decay trace", &bench_trace, "olmem", .setting = "OLMEM_DECAY", .value = "0"},
+    {"no-decay trace", &bench_timed_trace, "olmem", .setting = "OLMEM_DECAY", .value = "0"},
     {"whole trace", &bench_trace, "olmem,driver", .setting = "OLMEM_WHOLE_ALLOCATIONS",
      .value = "1"},
     {"limited trace", &bench_limited_trace, .queue = BENCH_NO_QUEUE},
@@ -132,6 +132,8 @@ bool bench_rows_create(bench_t *bench, const char *patterns, char **trace_paths,
   if (!olm_granted(bench->rows) || !olm_granted(bench->traces) ||
       !load_traces(bench, trace_paths, count))
     return false;
+  for (size_t i = 0; i < OLM_COUNT(fixed_rows); i++)
+    add_row(bench, patterns, &fixed_rows[i]);
   for (size_t kind = 0; kind < OLM_COUNT(trace_rows); kind++) {
     for (size_t i = 0; i < count; i++) {
       const char *file = basename(trace_paths[i]);
@@ -143,8 +145,6 @@ bool bench_rows_create(bench_t *bench, const char *patterns, char **trace_paths,
       add_row(bench, patterns, &row);
     }
   }
-  for (size_t i = 0; i < OLM_COUNT(fixed_rows); i++)
-    add_row(bench, patterns, &fixed_rows[i]);
   return bench->row_count > 0 || olm_fail("no row matches '%s'; --list names them", patterns);
 }
 

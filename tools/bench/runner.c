@@ -39,7 +39,8 @@ double bench_advantage(const bench_figure_t *figure, double value, double other)
 static bool is_worth_repeating(const bench_t *bench, size_t row, size_t column) {
   const bench_cell_t *cells = bench->results[row].cells;
   const double value = cells[column].rounds[0][0];
-  if (!isfinite(value) || (bench_columns[column].is_unpooled && bench->rows[row].trace))
+  if (!isfinite(value) || bench->rows[row].workload->runs_once ||
+      (bench_columns[column].is_unpooled && bench->rows[row].trace))
     return false;
   for (size_t other = 1; column > 0 && other < BENCH_COLUMNS; other++)
     if (cells[other].round_count > 0 &&

@@ -58,4 +58,5 @@ static bool run_bookkeeping(const bench_context_t *context, const bench_row_t *r
   return ok;
 }
 
-const bench_workload_t bench_bookkeeping = {run_bookkeeping, {{"", "bytes a block", false}}};
+const bench_workload_t bench_bookkeeping = {
+    run_bookkeeping, {{"", "bytes a block", false}}, .runs_once = true};

@@ -70,7 +70,8 @@ static bool run_busy_trace(const bench_context_t *context, const bench_row_t *ro
   return ok;
 }
 
-const bench_workload_t bench_busy_trace = {run_busy_trace, {{"", "over live", false}}};
+const bench_workload_t bench_busy_trace = {
+    run_busy_trace, {{"", "over live", false}}, .runs_once = true};
 
 /* ---- The CPU many kernels ahead ---- */
 
@@ -110,5 +111,5 @@ static bool run_ahead(const bench_context_t *context, const bench_row_t *row, do
   return bench_queue_close(context, &queue);
 }
 
-const bench_workload_t bench_run_ahead = {run_ahead,
-                                          {{"", "MiB", false}, {"GPU idle", "% of time", false}}};
+const bench_workload_t bench_run_ahead = {
+    run_ahead, {{"", "MiB", false}, {"GPU idle", "% of time", false}}, .runs_once = true};

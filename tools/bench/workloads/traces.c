@@ -124,6 +124,11 @@ static bool measure_limited(replay_t *replay, const bench_row_t *row, double *va
          timed_passes(replay, values);
 }
 
+static bool measure_time(replay_t *replay, const bench_row_t *row, double *values) {
+  (void)row;
+  return timed_passes(replay, values);
+}
+
 static bool run_with(const bench_context_t *context, const bench_row_t *row, double *values,
                      bool (*measure)(replay_t *, const bench_row_t *, double *)) {
   replay_t replay = {.context = context, .trace = row->trace};
@@ -139,6 +144,10 @@ static bool run_trace(const bench_context_t *context, const bench_row_t *row, do
   return !bench_can_allocate(context, row->queue) || run_with(context, row, values, measure_freely);
 }
 
+static bool run_timed(const bench_context_t *context, const bench_row_t *row, double *values) {
+  return run_with(context, row, values, measure_time);
+}
+
 static bool run_limited(const bench_context_t *context, const bench_row_t *row, double *values) {
   return !context->peer->set_limit || run_with(context, row, values, measure_limited);
 }
@@ -149,4 +158,5 @@ const bench_workload_t bench_trace = {run_trace,
                                        [WASTE] = {"reserved", "over live", false},
                                        [DRIVER_CALLS] = {"driver calls", "a 1,000 pairs", false}}};
 
+const bench_workload_t bench_timed_trace = {run_timed, {[TIME] = {"", "ns a pair", false}}};
 const bench_workload_t bench_limited_trace = {run_limited, {[TIME] = {"", "ns a pair", false}}};
