@@ -64,6 +64,7 @@ ol_plugin_status_t olm_amdgpu_allocate(void *device, ol_alloc_type_t type, size_
                                        size_t alignment, void **address);
 ol_plugin_status_t olm_amdgpu_release(void *device, ol_alloc_type_t type, void *address,
                                       size_t size);
+ol_plugin_status_t olm_amdgpu_get_memory_info(void *device, uint64_t *free_bytes);
 ol_plugin_status_t olm_amdgpu_prefetch(void *device, void *queue, const void *address, size_t size,
                                        bool to_host);
 ol_plugin_status_t olm_amdgpu_register(void *device, void *address, size_t size, void **pinned);

@@ -35,19 +35,21 @@ void olm_amdgpu_engines_start(hsa_signal_t alarm) {
   }
 }
 
-void olm_amdgpu_engines_stop(void) {
-  OLM_AMDGPU_FOR_EACH_GPU(gpu) {
-    OLM_AMDGPU_FOR_EACH_ENGINE(engine, gpu) {
-      if (engine->queue)
-        olm_hsa.queue_destroy(engine->queue);
-      for (olm_amdgpu_step_t *step = TAILQ_FIRST(&engine->spare), *next; step; step = next) {
-        next = TAILQ_NEXT(step, link);
-        olm_hsa.signal_destroy(step->signal);
-        if (step->buffer)
-          olm_hsa.amd_memory_pool_free(step->buffer);
-        free(step);
-      }
+void olm_amdgpu_engines_close(olm_amdgpu_t *gpu) {
+  OLM_AMDGPU_FOR_EACH_ENGINE(engine, gpu) {
+    if (engine->queue)
+      olm_hsa.queue_destroy(engine->queue);
+    engine->queue = NULL;
+    engine->is_refused = false;
+    atomic_store(&engine->fault, HSA_STATUS_SUCCESS);
+    for (olm_amdgpu_step_t *step = TAILQ_FIRST(&engine->spare), *next; step; step = next) {
+      next = TAILQ_NEXT(step, link);
+      olm_hsa.signal_destroy(step->signal);
+      if (step->buffer)
+        olm_hsa.amd_memory_pool_free(step->buffer);
+      free(step);
     }
+    TAILQ_INIT(&engine->spare);
   }
 }
 

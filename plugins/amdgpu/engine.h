@@ -57,8 +57,8 @@ struct olm_amdgpu_engine_t {
 
 /* The signal `alarm` is set to 1 when a hardware queue faults. */
 void olm_amdgpu_engines_start(hsa_signal_t alarm);
-/* No step may be running. */
-void olm_amdgpu_engines_stop(void);
+/* Gives back the GPU's hardware queues and spare steps. None of its steps may be running. */
+void olm_amdgpu_engines_close(olm_amdgpu_t *gpu);
 
 /* Creates the first hardware queue, if that is still to do. */
 hsa_status_t olm_amdgpu_open_compute(olm_amdgpu_t *gpu);

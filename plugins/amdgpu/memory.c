@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 
+/* Newer than the oldest headers that we build with. An older runtime refuses it. */
+#define AGENT_INFO_MEMORY_AVAIL ((hsa_agent_info_t)0xA015)
+
 static bool is_svm(ol_alloc_type_t type) {
   return type == OL_ALLOC_TYPE_MANAGED && olm_amdgpu_system.has_svm;
 }
@@ -88,6 +91,15 @@ ol_plugin_status_t olm_amdgpu_release(void *device, ol_alloc_type_t type, void *
     return OLM_HSA_CALL(amd_memory_pool_free, address);
   olm_hsa_host->UnmapPages(address, size); /* the kernel drops the grants with the pages */
   return OL_ERRC_SUCCESS;
+}
+
+ol_plugin_status_t olm_amdgpu_get_memory_info(void *device, uint64_t *free_bytes) {
+  olm_amdgpu_t *gpu = device;
+  bool is_done;
+  ol_plugin_status_t status = olm_amdgpu_query(gpu, NULL, &is_done);
+  if (!status && olm_hsa.agent_get_info(gpu->agent, AGENT_INFO_MEMORY_AVAIL, free_bytes))
+    return olm_hsa_host->Fail(OL_ERRC_UNSUPPORTED, "ROCm tells the free memory from 5.3 on");
+  return status;
 }
 
 typedef struct prefetch_t {

@@ -66,10 +66,12 @@ const ol_plugin_t *olPluginGetTable(void) {
       .GetBestGroupSize = olm_amdgpu_get_best_group_size,
       .GetResidentGroups = olm_amdgpu_get_resident_groups,
       .Launch = olm_amdgpu_launch,
+      .ResetDevice = olm_amdgpu_scheduler_reset,
       .GetParameterSizes = olm_amdgpu_get_parameter_sizes,
       .ExportAllocation = olm_amdgpu_export_allocation,
       .ImportAllocation = olm_amdgpu_import_allocation,
       .CloseAllocation = olm_amdgpu_close_allocation,
+      .GetMemoryInfo = olm_amdgpu_get_memory_info,
   };
   return &table;
 }

@@ -427,8 +427,26 @@ void olm_amdgpu_scheduler_stop(void) {
     free_watch_lists();
   }
   watcher.is_started = watcher.must_stop = false;
-  olm_amdgpu_engines_stop();
+  OLM_AMDGPU_FOR_EACH_GPU(gpu) {
+    olm_amdgpu_engines_close(gpu);
+  }
   olm_hsa.signal_destroy(watcher.alarm);
+}
+
+void olm_amdgpu_scheduler_reset(void *device) {
+  olm_amdgpu_t *gpu = device;
+  pthread_mutex_lock(&lock);
+  poll_gpu(gpu);
+  settle();
+  bool is_idle = true;
+  OLM_AMDGPU_FOR_EACH_ENGINE(engine, gpu) {
+    is_idle &= engine->running_count == 0;
+  }
+  if (is_idle) {
+    olm_amdgpu_engines_close(gpu);
+    gpu->loss[0] = '\0';
+  }
+  pthread_mutex_unlock(&lock);
 }
 
 /* ---- What callers do ---- */

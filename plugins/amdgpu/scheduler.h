@@ -52,6 +52,8 @@ typedef struct olm_amdgpu_queue_t {
 ol_plugin_status_t olm_amdgpu_scheduler_start(void);
 /* Waits for whatever the hardware still has. */
 void olm_amdgpu_scheduler_stop(void);
+/* For a GPU whose commands are done. A fault stops only its hardware queue, so this ends a loss. */
+void olm_amdgpu_scheduler_reset(void *device);
 
 /* Zeroed memory that starts with a command, or null. It has one reference, which is the caller's.
  */

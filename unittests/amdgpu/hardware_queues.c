@@ -153,3 +153,27 @@ TEST(a_trap_loses_the_gpu_and_whatever_waited_for_it_and_nothing_hangs) {
   const struct fixture *again = fixture_open();
   take_turn(rig_for(again, again->device), NULL, new_output(again->device, sizeof *count), 0);
 }
+
+TEST(a_reset_brings_back_a_gpu_that_a_trap_has_lost) {
+  struct fixture f = open_for_loss();
+  struct rig peer = rig_for(&f, f.peer);
+  uint32_t *peers_count = must_alloc(f.peer, OL_ALLOC_TYPE_HOST, sizeof *peers_count);
+  *peers_count = 0;
+  for (uint32_t round = 0; round < 3; round++) {
+    struct rig rig = rig_for(&f, f.device);
+    uint32_t *count = must_alloc(f.device, OL_ALLOC_TYPE_HOST, sizeof *count);
+    *count = 0;
+    take_turn(rig, NULL, count, 0);
+    assert_int_equal(*count, 1);
+    uint32_t queues = fake_kfd_stats().compute_queues;
+    assert_error(launch_words(NULL, f.device, kernel_of(rig.program, "trap"), 0, NULL),
+                 OL_ERRC_BACKEND_FAILURE);
+    void *block = NULL;
+    assert_error(olMemAlloc(f.device, DEVICE, 1, &block), OL_ERRC_BACKEND_FAILURE);
+    assert_ok(olResetDevice(f.device));
+    assert_int_equal(fake_kfd_stats().compute_queues, queues - 1);
+    take_turn(peer, NULL, peers_count, round);
+  }
+  assert_int_equal(*peers_count, 3);
+  assert_ok(olShutDown());
+}

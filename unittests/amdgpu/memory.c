@@ -1,8 +1,9 @@
 /* Allocation, registration and prefetch, down to what the kernel driver is asked. */
 #include "foreign.h"
 #include "kfd/fake_kfd.h"
-#include "support/fixture.h"
+#include "support/blocks.h"
 
+#include <dlfcn.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -25,6 +26,19 @@ DEVICE_TEST(a_gpu_that_others_have_filled_is_out_of_resources) {
   assert_null(block);
   assert_ok(olMemFree(must_alloc(f->device, OL_ALLOC_TYPE_DEVICE, GIB / 2)));
   assert_ok(olMemFree(must_alloc(f->peer, OL_ALLOC_TYPE_DEVICE, 2 * GIB)));
+}
+
+DEVICE_TEST(a_nearly_full_gpu_gets_freed_memory_back) {
+  if (!dlsym(RTLD_DEFAULT, "hsa_amd_vmem_map"))
+    skip_because("ROCr 5.2 does not tell how much memory is free");
+  foreign_open();
+  foreign_alloc(FOREIGN_GPU, FAKE_KFD_GPU_BYTES - 2 * GIB);
+  void *block = NULL;
+  assert_contains(
+      assert_error(olMemAlloc(f->device, DEVICE, 4 * GIB, &block), OL_ERRC_OUT_OF_RESOURCES),
+      "bytes free");
+  assert_ok(olMemFree(must_alloc(f->device, DEVICE, 2 * GIB - 128 * MIB)));
+  assert_int_equal(stats_of(f->device, DEVICE).ReservedBytes, 0);
 }
 
 DEVICE_TEST(more_than_the_host_pool_holds_is_out_of_resources) {
