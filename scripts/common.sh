@@ -86,6 +86,20 @@ fetch_cuda_headers() {
     skip "the CUDA headers could not be fetched"
 }
 
+# unpack_c10 RELEASE keeps of PyTorch's wheel only what its allocator is built against.
+unpack_c10() {
+  local folder=$build_root/torch
+  [ ! -d "$folder/torch" ] || return 0
+  if pip_install --no-deps --target "$folder" 'nvidia-cuda-crt==13.0.*' &&
+    "$build_root/venv/bin/pip" download --quiet --disable-pip-version-check --no-deps \
+      --no-cache-dir --dest "$folder" "torch==$1"; then
+    (cd "$folder" && cmake -E tar xf torch-*.whl torch/version.py torch/lib/libc10{,_cuda}.so \
+      torch/include/{c10,torch/headeronly} && rm torch-*.whl)
+  else
+    skip "PyTorch $1 could not be fetched"
+  fi
+}
+
 # Without a CUDA Toolkit, points CMake at those.
 provide_cuda_headers() {
   local root

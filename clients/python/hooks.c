@@ -2,6 +2,7 @@
 
 #include "../backend.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -13,6 +14,7 @@ typedef struct gpu {
   ol_device_handle_t device;
   /* Made at first use, since that gives the device a context. Release, acquire. */
   _Atomic(ol_queue_handle_t) default_queue;
+  _Atomic uint64_t sampled_peak; /* of reserved bytes; a sample resets the pool's own */
 } gpu_t;
 
 /* Written once, under `started`. */
@@ -56,8 +58,7 @@ static ol_result_t check_device(int device) {
   return device >= 0 && device < gpu_count ? OL_SUCCESS : &unknown;
 }
 
-/* The default stream is never destroyed, so it can be wrapped, which saves an event at each free.
- */
+/* The default stream is never destroyed, so it can be wrapped, and fenced in any call. */
 static ol_result_t find_queue(gpu_t *gpu, void *stream, ol_queue_handle_t *queue) {
   if (stream)
     return olBorrowQueue(gpu->device, stream, queue);
@@ -74,22 +75,43 @@ static ol_result_t find_queue(gpu_t *gpu, void *stream, ol_queue_handle_t *queue
   return OL_SUCCESS;
 }
 
+const char *olm_hook_runtime_path(void) {
+  Dl_info found = {0};
+  dladdr((void *)(uintptr_t)olInit, &found);
+  return found.dli_fname;
+}
+
+int olm_hook_count_gpus(void) {
+  pthread_once(&started, start);
+  return gpu_count;
+}
+
+ol_result_t olm_hook_get_device(int device, ol_device_handle_t *handle) {
+  ol_result_t error = check_device(device);
+  if (!error)
+    *handle = gpus[device].device;
+  return error;
+}
+
+ol_result_t olm_hook_find_queue(int device, void *stream, ol_queue_handle_t *queue) {
+  ol_result_t error = check_device(device);
+  return error ? error : find_queue(&gpus[device], stream, queue);
+}
+
+ol_result_t olm_hook_wrap_stream(int device, void *stream, ol_queue_handle_t *queue) {
+  if (!stream)
+    return olm_hook_find_queue(device, NULL, queue);
+  ol_result_t error = check_device(device);
+  return error ? error : olCreateQueueFromNative(gpus[device].device, stream, queue);
+}
+
 ol_result_t olm_hook_allocate(int device, void *stream, size_t size, void **block) {
-  static const ol_error_struct_t capturing = {
-      OL_ERRC_UNSUPPORTED,
-      "a CUDA graph that allocates memory cannot be captured, as its replay "
-      "would use addresses that have been reused; allocate before the capture"};
   *block = NULL;
   if (size == 0)
     return OL_SUCCESS;
   ol_queue_handle_t queue = NULL;
-  ol_result_t error = check_device(device);
-  if (!error)
-    error = find_queue(&gpus[device], stream, &queue);
-  if (error)
-    return error;
-  error = olMemAllocAsync(queue, OL_ALLOC_TYPE_DEVICE, size, 0, block);
-  return error && error->Code == OL_ERRC_UNSUPPORTED ? &capturing : error;
+  ol_result_t error = olm_hook_find_queue(device, stream, &queue);
+  return error ? error : olMemAllocAsync(queue, OL_ALLOC_TYPE_DEVICE, size, 0, block);
 }
 
 ol_result_t olm_hook_free(int device, void *stream, void *block) {
@@ -129,17 +151,21 @@ ol_result_t olm_hook_record_stream(void *stream, void *address) {
   return error ? error : olMemRecordUse(address, queue);
 }
 
+/* A device that holds nothing is left alone, as a wait would give it a context. */
+ol_result_t olm_hook_trim(int device, bool waits) {
+  ol_mem_stats_t stats = {.Size = sizeof stats};
+  ol_result_t error = olm_hook_get_stats(device, &stats);
+  if (error || stats.ReservedBytes == 0)
+    return error;
+  if (waits)
+    error = olSyncDevice(gpus[device].device);
+  return error ? error : olMemTrim(gpus[device].device, OL_ALLOC_TYPE_DEVICE, 0);
+}
+
 ol_result_t olm_hook_empty_cache(void) {
   ol_result_t error = check_device(0);
-  for (int i = 0; i < gpu_count && !error; i++) {
-    ol_mem_stats_t stats = {.Size = sizeof stats};
-    error = olm_hook_get_stats(i, &stats);
-    if (error || stats.ReservedBytes == 0)
-      continue;
-    error = olSyncDevice(gpus[i].device);
-    if (!error)
-      error = olMemTrim(gpus[i].device, OL_ALLOC_TYPE_DEVICE, 0);
-  }
+  for (int i = 0; i < gpu_count && !error; i++)
+    error = olm_hook_trim(i, true);
   return error;
 }
 
@@ -150,7 +176,29 @@ ol_result_t olm_hook_set_limit(int device, size_t bytes) {
 
 ol_result_t olm_hook_get_stats(int device, ol_mem_stats_t *stats) {
   ol_result_t error = check_device(device);
-  return error ? error : olMemGetStats(gpus[device].device, OL_ALLOC_TYPE_DEVICE, stats);
+  if (!error)
+    error = olMemGetStats(gpus[device].device, OL_ALLOC_TYPE_DEVICE, stats);
+  if (!error && stats->PeakReservedBytes < gpus[device].sampled_peak)
+    stats->PeakReservedBytes = gpus[device].sampled_peak;
+  return error;
+}
+
+/* Only PyTorch's ledger calls this, under its lock. */
+ol_result_t olm_hook_sample_reserved(int device, uint64_t *now, uint64_t *peak) {
+  ol_mem_pool_handle_t pool = NULL;
+  ol_mem_stats_t stats = {.Size = sizeof stats};
+  ol_result_t error = check_device(device);
+  if (!error)
+    error = olGetDefaultMemPool(gpus[device].device, OL_ALLOC_TYPE_DEVICE, &pool);
+  if (!error)
+    error = olMemPoolGetStats(pool, &stats);
+  if (error)
+    return error;
+  *now = stats.ReservedBytes;
+  *peak = stats.PeakReservedBytes;
+  if (*peak > gpus[device].sampled_peak)
+    gpus[device].sampled_peak = *peak;
+  return *peak > *now ? olMemPoolResetPeaks(pool) : OL_SUCCESS;
 }
 
 ol_result_t olm_hook_get_capacity(int device, uint64_t *bytes) {

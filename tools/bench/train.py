@@ -32,8 +32,9 @@ class Run:
 
 
 class Trainer:
-    def __init__(self, torch: Any) -> None:
+    def __init__(self, torch: Any, batch: int = BATCH) -> None:
         self.torch = torch
+        self.batch = batch
         nn = torch.nn
         with torch.device("cuda"):
             self.embedding = nn.Embedding(VOCABULARY, WIDTH)
@@ -53,8 +54,8 @@ class Trainer:
         torch = self.torch
         main = torch.cuda.current_stream()
         with torch.cuda.stream(self.side):
-            tokens = torch.randint(VOCABULARY, (BATCH, length + 1), device="cuda")
-            noise = torch.randn(BATCH, length, WIDTH, device="cuda") * 0.1
+            tokens = torch.randint(VOCABULARY, (self.batch, length + 1), device="cuda")
+            noise = torch.randn(self.batch, length, WIDTH, device="cuda") * 0.1
         main.wait_stream(self.side)
         tokens.record_stream(main)
         noise.record_stream(main)
@@ -78,16 +79,33 @@ class Trainer:
         return float(loss.item())
 
 
-def train(allocator: str, steps: int) -> Run:
+def environment_for(allocator: str) -> dict[str, str]:
+    environment = {key: value for key, value in os.environ.items() if "ALLOC_CONF" not in key}
+    environment.pop("OLMEM_RECORD", None)  # the file may hold a recording of the user's
+    environment.pop("OLMEM_TORCH", None)
+    environment["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"  # deterministic mode demands it
+    if ALLOCATORS[allocator]:
+        environment["PYTORCH_ALLOC_CONF"] = ALLOCATORS[allocator]
+    return environment
+
+
+def start_torch(allocator: str) -> Any:
     import olmem
     import torch
 
     if allocator == "olmem":
         olmem.use_in_torch()
+        if torch.cuda.get_allocator_backend() != "olmem":
+            sys.exit("olmem's full allocator is needed, to count the peak.")
     torch.manual_seed(1)
     torch.use_deterministic_algorithms(True)
     torch.utils.deterministic.fill_uninitialized_memory = False
     torch.backends.cuda.enable_cudnn_sdp(False)  # it would compile a plan for each length
+    return torch
+
+
+def train(allocator: str, steps: int) -> Run:
+    torch = start_torch(allocator)
     free_at_start, _ = torch.cuda.mem_get_info()
 
     trainer = Trainer(torch)
@@ -99,19 +117,12 @@ def train(allocator: str, steps: int) -> Run:
         run.losses.append(trainer.step(lengths.randrange(SHORTEST, LONGEST + 1, 8)))
         run.seconds.append(time.perf_counter() - start)
         run.peak_bytes = max(run.peak_bytes, free_at_start - torch.cuda.mem_get_info()[0])
-    if allocator == "olmem":
-        run.peak_reserved_bytes = olmem.stats().peak_reserved_bytes
-    else:
-        run.peak_reserved_bytes = torch.cuda.max_memory_reserved()
+    run.peak_reserved_bytes = torch.cuda.max_memory_reserved()
     return run
 
 
 def train_apart(allocator: str, steps: int) -> Run:
-    environment = {key: value for key, value in os.environ.items() if "ALLOC_CONF" not in key}
-    environment.pop("OLMEM_RECORD", None)  # the file may hold a recording of the user's
-    environment["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"  # deterministic mode demands it
-    if ALLOCATORS[allocator]:
-        environment["PYTORCH_ALLOC_CONF"] = ALLOCATORS[allocator]
+    environment = environment_for(allocator)
     command = [sys.executable, __file__, "--only", allocator, "--steps", str(steps)]
     result = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=False)
     if result.returncode != 0:

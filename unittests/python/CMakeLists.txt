@@ -27,7 +27,42 @@ foreach(case Torch CuPy Programs)
   run_python(module ${case} PYTHONPATH=${module}:${CMAKE_CURRENT_SOURCE_DIR}/standin
              LD_LIBRARY_PATH=$<TARGET_FILE_DIR:olmem_cuda_standin>:${folder})
 endforeach()
-run_python(torch Tensors PYTHONPATH=${module})
-run_python(torch Programs PYTHONPATH=${module})
+foreach(case Tensors Statistics Pools Sharing Programs)
+  run_python(torch ${case} PYTHONPATH=${module})
+endforeach()
+run_python(workloads Workloads PYTHONPATH=${module})
 run_python(cupy Arrays PYTHONPATH=${module})
 run_python(cupy Programs PYTHONPATH=${module})
+
+# PyTorch's real c10 libraries, which `scripts/test setup` unpacks. A sanitizer cannot see into them.
+find_path(OLMEM_TORCH_DIR lib/libc10_cuda.so PATHS ${PROJECT_BINARY_DIR}/../torch/torch
+          NO_DEFAULT_PATH DOC "A folder like site-packages/torch, of a build for CUDA 13")
+find_path(OLMEM_CUDA_CRT_DIR crt/host_defines.h
+          HINTS ${OLMEM_CUDA_INCLUDE_DIR} ${OLMEM_TORCH_DIR}/../nvidia/cu13/include)
+if(OLMEM_SANITIZE OR OLMEM_COVERAGE OR CMAKE_CROSSCOMPILING)
+  return()
+elseif(NOT OLMEM_TORCH_DIR OR NOT OLMEM_CUDA_CRT_DIR)
+  olmem_skip("the tests of PyTorch's full allocator" "PyTorch's c10 libraries were not found")
+  return()
+endif()
+
+olmem_add_test_library(olmem_cudart_standin SHARED c10 c10/cudart.c)
+target_include_directories(olmem_cudart_standin SYSTEM
+                           PUBLIC ${OLMEM_CUDA_INCLUDE_DIR} ${OLMEM_CUDA_CRT_DIR})
+target_link_libraries(olmem_cudart_standin PRIVATE olmem_cuda_standin)
+target_link_options(olmem_cudart_standin PRIVATE LINKER:--default-symver)
+set_target_properties(olmem_cudart_standin PROPERTIES OUTPUT_NAME cudart SOVERSION 13
+                      C_VISIBILITY_PRESET default)
+
+olmem_add_test_library(olmem_c10_calls MODULE c10 c10/calls.cpp)
+target_include_directories(olmem_c10_calls SYSTEM PRIVATE ${OLMEM_TORCH_DIR}/include)
+target_link_libraries(olmem_c10_calls PRIVATE ${OLMEM_TORCH_DIR}/lib/libc10_cuda.so
+                      ${OLMEM_TORCH_DIR}/lib/libc10.so olmem_cudart_standin)
+target_compile_options(olmem_c10_calls PRIVATE -O0)
+set_target_properties(olmem_c10_calls PROPERTIES CXX_STANDARD 20)
+
+set(compiler "${CMAKE_CXX_COMPILER} -Wall -Wextra -Wconversion -Werror -isystem ${OLMEM_CUDA_CRT_DIR}")
+run_python(allocator Allocator PYTHONPATH=${module} TORCH=${OLMEM_TORCH_DIR} "CXX=${compiler}"
+           CALLS=$<TARGET_FILE:olmem_c10_calls> CUDA_HOME=${OLMEM_CUDA_INCLUDE_DIR}/..
+           XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/tests/c10
+           LD_LIBRARY_PATH=$<TARGET_FILE_DIR:olmem_cuda_standin>:${PROJECT_BINARY_DIR}/tests/c10)

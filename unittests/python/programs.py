@@ -4,6 +4,7 @@ import importlib.util
 import os
 import subprocess
 import sys
+import time
 import unittest
 from pathlib import Path
 
@@ -29,6 +30,14 @@ def run_python(*arguments, **settings):
 def run_example(page):
     program = (PAGES / page).read_text(encoding="utf-8").split("```python\n")[1].split("```")[0]
     return run_python("-W", "ignore", "-c", program)
+
+
+def wait_until(condition):
+    """For what another thread does."""
+    deadline = time.monotonic() + 20
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.01)
 
 
 def skip_without_gpu_and(package):

@@ -1,12 +1,14 @@
 """The real CuPy on a real GPU."""
 
 import unittest
+import warnings
 
 import olmem
-from programs import MIB, PoolTest, run_example, skip_without_gpu_and
+from programs import MIB, PoolTest, run_example, run_python, skip_without_gpu_and, wait_until
 
 skip_without_gpu_and("cupy")
 import cupy  # noqa: E402
+from driver import Stream  # noqa: E402
 
 olmem.use_in_cupy()
 
@@ -71,19 +73,54 @@ class Arrays(PoolTest):
         ones = cupy.ones((64, 64), dtype=cupy.float32)
         self.assertEqual((ones @ ones).get()[0, 0], 64)
 
-    def test_a_graph_that_allocates_is_refused(self):
-        with cupy.cuda.Stream(non_blocking=True) as stream:
-            stream.begin_capture()
-            with self.assertRaisesRegex(RuntimeError, "olmem: a CUDA graph that allocates"):
-                cupy.empty(8)
-            stream.end_capture()
-            self.assertEqual(block(1, 5).get()[0], 5)
+    def test_transforms_and_solvers_get_theirs(self):
+        values = cupy.arange(4096, dtype=cupy.float64)
+        self.assertLess(abs(cupy.fft.ifft(cupy.fft.fft(values)) - values).max(), 1e-6)
+        self.assertEqual(cupy.linalg.solve(cupy.eye(9) / 2, cupy.ones(9)).sum(), 18)
+
+    def test_an_array_outlives_its_external_stream(self):
+        foreign = Stream()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            streams = [cupy.cuda.ExternalStream(foreign.ptr)]
+        arrays = []
+        for stream in streams:
+            with stream:
+                arrays.append(block(MIB, 1))
+        del foreign, stream, streams, arrays
+        self.assertEqual(block(MIB, 2).min(), 2)
+        cupy.get_default_memory_pool().free_all_blocks()
+
+    def test_a_graph_keeps_its_temporaries_until_it_is_destroyed(self):
+        for length in 1000, 16 * MIB:
+            with cupy.cuda.Stream(non_blocking=True) as stream:
+                source = block(length, 1)
+                source * 2 + 1  # compiles the kernels
+                stream.begin_capture()
+                result = source * 2 + 1
+                graph = stream.end_capture()
+                olmem.empty_cache()
+                others = [block(length) for _ in range(8)]
+                source.fill(3)
+                graph.launch()
+                self.assertEqual((result.min(), result.max()), (7, 7))
+                self.assertFalse(any(other.any() for other in others))
+        del source, result, others, graph
+        wait_until(lambda: olmem.empty_cache() or olmem.stats().reserved_bytes < 16 * MIB)
 
 
 class Programs(unittest.TestCase):
     def test_the_example_runs_and_exits_with_live_arrays(self):
         output = run_example("cupy.md")
         self.assertEqual(output, "the sum is 332833500\n8000 bytes are live\n")
+
+    def test_whole_allocations_have_the_drivers_own_handles(self):
+        program = (
+            "import cupy, olmem; olmem.use_in_cupy(); array = cupy.empty(1000);"
+            "handle = cupy.cuda.runtime.ipcGetMemHandle(array.data.ptr);"
+            "print(len(handle), olmem.stats().live_bytes)"
+        )
+        self.assertEqual(run_python("-c", program, OLMEM_WHOLE_ALLOCATIONS="1"), "64 8000\n")
 
 
 if __name__ == "__main__":

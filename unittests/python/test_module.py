@@ -2,18 +2,21 @@
 
 import gc
 import os
+import tempfile
 import threading
 import unittest
+import warnings
 import weakref
 from unittest import mock
 
 import cupy
 import olmem
 import torch
-from driver import Stream
+from driver import Stream, Work
 from programs import MIB, PoolTest, run_python
 
-olmem.use_in_torch()
+with warnings.catch_warnings(record=True) as FALLBACK:
+    olmem.use_in_torch()
 olmem.use_in_cupy()
 SIZES = 4096, 8 * MIB
 CAPACITY = 80 << 30
@@ -34,6 +37,10 @@ class Torch(Clean):
         self.hooks.free(block)
         return block
 
+    def test_a_release_that_is_not_served_is_named_in_a_warning(self):
+        (warning,) = FALLBACK
+        self.assertRegex(str(warning.message), r"serves PyTorch 2.10 to .* 2.9.1\+cu130. Falling")
+
     def test_each_device_counts_its_own_blocks(self):
         block = self.hooks.allocate(1000, device=1)
         found = olmem.stats(1)
@@ -48,12 +55,12 @@ class Torch(Clean):
         self.hooks.record_stream(block, None)
         self.hooks.free(block)
 
-    def test_the_default_stream_reuses_without_the_driver(self):
+    def test_the_default_stream_reuses_with_no_event_for_each_free(self):
         for size in SIZES:
             first = self.next_address(size)
             calls = olmem.stats().driver_calls
             self.assertEqual({self.next_address(size) for _ in range(100)}, {first})
-            self.assertEqual(olmem.stats().driver_calls, calls)
+            self.assertLess(olmem.stats().driver_calls - calls, 25)
 
     def test_only_its_own_stream_reuses_a_block_at_once(self):
         stream = Stream()
@@ -99,14 +106,13 @@ class Torch(Clean):
         self.assertEqual(self.hooks.cache_info(), CAPACITY - MIB)
         self.hooks.free(block)
 
-    def test_a_capture_takes_frees_but_no_allocations(self):
+    def test_a_graph_keeps_what_it_has_allocated_and_freed(self):
         stream = Stream()
-        block = self.hooks.allocate(MIB, stream.ptr)
+        older = self.hooks.allocate(MIB, stream.ptr)
         with stream.capturing():
-            with self.assertRaisesRegex(RuntimeError, "^olmem: a CUDA graph that allocates"):
-                self.hooks.allocate(MIB, stream.ptr)
-            self.hooks.free(block)
-        self.assertIsNotNone(self.next_address(MIB, stream.ptr))
+            temporary = self.next_address(MIB, stream.ptr)
+            self.hooks.free(older)
+            self.assertNotIn(self.next_address(MIB), (older, temporary))
 
     def test_threads_share_the_default_stream(self):
         blocks = []
@@ -169,10 +175,28 @@ class CuPy(Clean):
             stream = weakref.ref(cupy.current.stream)
             cycle = [self.allocate(MIB)]
         cycle.append(cycle)
+        self.allocate(1)  # the hook holds on to the latest stream
         self.assertIsNotNone(stream())
         del cycle
         gc.collect()
         self.assertIsNone(stream())
+
+    def test_each_thread_has_a_per_thread_stream_of_its_own(self):
+        per_thread, addresses = Work(0, 2), []
+        with self.on(per_thread), per_thread.busy():
+            mine = self.allocate(MIB).ptr
+            other = threading.Thread(target=lambda: addresses.append(self.allocate(MIB).ptr))
+            other.start()
+            other.join()
+            self.assertEqual((mine in addresses, self.allocate(MIB).ptr), (False, mine))
+
+    def test_an_external_stream_is_left_to_cupys_pool(self):
+        with self.on(cupy.cuda.ExternalStream()):
+            self.assertEqual(self.allocate(100), "100 bytes of CuPy's")
+
+    def test_a_bad_size_is_an_exception(self):
+        self.assertRaises(OverflowError, self.allocate, -1)
+        self.assertRaises(TypeError, self.allocate, "1")
 
     def test_out_of_memory_comes_after_a_collection(self):
         self.limit_growth(16 * MIB)
@@ -188,7 +212,7 @@ class CuPy(Clean):
 class Programs(unittest.TestCase):
     def error_of(self, statements, **settings):
         program = f"import olmem, torch\ntry: {statements}\nexcept RuntimeError as e: print(e)"
-        return run_python("-c", program, **settings)
+        return run_python("-W", "ignore", "-c", program, **settings)
 
     def test_a_late_call_is_refused(self):
         late = "torch.cuda.is_initialized = lambda: True; olmem.use_in_torch()"
@@ -198,6 +222,35 @@ class Programs(unittest.TestCase):
         self.assertIn(
             "not for CUDA", self.error_of("torch.version.cuda = None; olmem.use_in_torch()")
         )
+
+    def test_a_compiler_that_is_missing_or_fails_leaves_the_fallback(self):
+        program = (
+            "import olmem, torch, warnings; torch.__version__ = '2.11.0a0+git12'\n"
+            "with warnings.catch_warnings(record=True) as caught: olmem.use_in_torch()\n"
+            "print(len(torch.installed), caught[0].message)"
+        )
+        with tempfile.TemporaryDirectory() as cache:
+            for compiler, reason in ("no-such-c++", "No such file"), ("false", "false failed"):
+                output = run_python("-c", program, CXX=compiler, XDG_CACHE_HOME=cache)
+                self.assertRegex(output, f"^1 olmem: the full allocator .*{reason}")
+            self.assertEqual(os.listdir(f"{cache}/olmem"), [])
+
+    def test_the_setting_reaches_pytorch_through_its_entry_point(self):
+        program = (
+            "import torch; from importlib.metadata import entry_points\n"
+            "try: entry_points(group='torch.backends')['olmem'].load()()\n"
+            "except ValueError as error: print(error)\n"
+            "else: print(len(torch.installed))"
+        )
+        expected = {"": "0", "0": "0", "1": "1", " On ": "1", "2": "olmem: OLMEM_TORCH must be"}
+        for value, start in expected.items():
+            output = run_python("-W", "ignore", "-c", program, OLMEM_TORCH=value)
+            self.assertRegex(output, f"^{start}")
+
+    def test_nccl_is_kept_from_registering_memory_that_moves(self):
+        name = "TORCH_NCCL_USE_TENSOR_REGISTER_ALLOCATOR_HOOK"
+        statements = f"import os; olmem.use_in_torch(); print(os.environ['{name}'])"
+        self.assertEqual(self.error_of(statements, **{name: "True"}), "0\n")
 
     def test_a_bad_setting_fails_the_first_allocation(self):
         first = "olmem.use_in_torch(); torch.installed[0].allocate(1)"

@@ -1,61 +1,73 @@
-"""CuPy's C hook has no stream and cannot fail, so its allocator is written in Python."""
+"""Installs the compiled allocator, and takes the cases that it leaves to Python."""
 
+import ctypes
+import functools
 import gc
 import sys
-from collections.abc import Callable
-from ctypes import byref, c_void_p
+import threading
 from typing import Any
 
 from . import _hooks
 
-# CuPy destroys a stream with its last reference, but a free needs the stream of the allocation.
-# Were the reference in the block, the collector could finalise the stream first.
-_streams: dict[int, object] = {}
 
+class _Allocator:
+    def __init__(self, cupy: Any) -> None:
+        self.cuda = cuda = cupy.cuda
+        self.pool = cupy.get_default_memory_pool()
+        self.retrying = threading.local()
+        make = ctypes.PyDLL(_hooks.PATH).olm_cupy_make_allocator
+        make.argtypes, make.restype = [ctypes.py_object], ctypes.py_object
+        parts = (
+            cuda.runtime.getDevice,
+            cuda.get_current_stream,
+            cuda.UnownedMemory,
+            cuda.MemoryPointer,
+            getattr(cuda, "ExternalStream", None),
+            sys.intern("ptr"),
+            0,
+            self.detour,
+        )
+        self.allocate = make(parts)
 
-class _Block:
-    """Frees its memory, on the stream that is current then, when the last array is gone."""
-
-    __slots__ = ("address", "cuda", "device")
-
-    def __init__(self, cuda: Any, device: int, address: int, stream: object) -> None:
-        self.cuda = cuda
-        self.device = device
-        self.address = address
-        _streams[id(self)] = stream
-
-    def __del__(self, is_finalizing: Callable[[], bool] = sys.is_finalizing) -> None:
-        # At exit, streams and modules go in any order, and the driver takes the memory back.
-        if is_finalizing():
-            return
-        try:
-            _hooks.free(self.device, self.cuda.get_current_stream(self.device).ptr, self.address)
-        finally:
-            del _streams[id(self)]
-
-
-def _allocate(cuda: Any, device: int, stream: int, size: int) -> int:
-    address = c_void_p()
-    try:
-        _hooks.allocate(device, stream, size, byref(address))
-    except MemoryError:
+    def detour(self, size: int, code: int | None = None, details: bytes = b"") -> Any:
+        if code is None:
+            return self.allocate_for_external_stream(size)
+        error = _hooks.make_error(code, details)
+        if not isinstance(error, MemoryError):
+            raise error
+        if getattr(self.retrying, "is_set", False):
+            live = _hooks.stats(self.cuda.runtime.getDevice()).live_bytes
+            raise self.cuda.memory.OutOfMemoryError(size, live) from error
         gc.collect()  # arrays in unreachable cycles may hold the memory
+        if not self.is_capturing():
+            self.pool.free_all_blocks()
+        self.retrying.is_set = True
         try:
-            _hooks.allocate(device, stream, size, byref(address))
-        except MemoryError as error:
-            raise cuda.memory.OutOfMemoryError(size, _hooks.stats(device).live_bytes) from error
-    return address.value or 0
+            return self.allocate(size)
+        finally:
+            self.retrying.is_set = False
+
+    def allocate_for_external_stream(self, size: int) -> Any:
+        """Nothing keeps such a stream alive, and only CuPy's pool frees without touching it."""
+        try:
+            return self.pool.malloc(size)
+        except self.cuda.memory.OutOfMemoryError:
+            _hooks.trim(self.cuda.runtime.getDevice(), not self.is_capturing())
+            return self.pool.malloc(size)
+
+    def is_capturing(self) -> bool:
+        stream = self.cuda.get_current_stream()
+        return bool(stream.ptr and stream.is_capturing())
+
+
+@functools.cache
+def _allocator() -> _Allocator:
+    import cupy
+
+    return _Allocator(cupy)
 
 
 def use_in_cupy() -> None:
     """Makes olmem the allocator of all later CuPy arrays."""
-    from cupy import cuda
-
-    def allocator(size: int) -> Any:
-        device = cuda.runtime.getDevice()
-        stream = cuda.get_current_stream(device)
-        address = _allocate(cuda, device, stream.ptr, size)
-        owner = _Block(cuda, device, address, stream)
-        return cuda.MemoryPointer(cuda.UnownedMemory(address, size, owner, device), 0)
-
-    cuda.set_allocator(allocator)
+    allocator = _allocator()
+    allocator.cuda.set_allocator(allocator.allocate)

@@ -1,7 +1,8 @@
 """The C hooks, and what is the same for every framework."""
 
 import ctypes
-from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+import os
+from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint64
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -31,10 +32,14 @@ class _CError(ctypes.Structure):
     _fields_ = [("code", c_int), ("details", c_char_p)]
 
 
+def make_error(code: int, details: bytes) -> Exception:
+    kind = MemoryError if code == OUT_OF_RESOURCES else RuntimeError
+    return kind(f"olmem: {details.decode(errors='replace')}")
+
+
 def _raise_error(result: Any, *_: object) -> Any:
     if result:
-        kind = MemoryError if result.contents.code == OUT_OF_RESOURCES else RuntimeError
-        raise kind(f"olmem: {result.contents.details.decode(errors='replace')}")
+        raise make_error(result.contents.code, result.contents.details)
 
 
 def _declare(name: str, *parameters: Any) -> Any:
@@ -45,11 +50,16 @@ def _declare(name: str, *parameters: Any) -> Any:
     return function
 
 
-allocate = _declare("allocate", c_int, c_void_p, c_size_t, POINTER(c_void_p))
-free = _declare("free", c_int, c_void_p, c_void_p)
+trim = _declare("trim", c_int, c_bool)
 _empty_cache = _declare("empty_cache")
 _set_limit = _declare("set_limit", c_int, c_size_t)
 _get_stats = _declare("get_stats", c_int, POINTER(_CStats))
+
+
+def runtime_path() -> str:
+    """The libolmem that the hooks are bound to."""
+    library.olm_hook_runtime_path.restype = c_char_p
+    return os.path.realpath(os.fsdecode(library.olm_hook_runtime_path()))
 
 
 def _checked(name: str, value: int, c_type: Any) -> int:

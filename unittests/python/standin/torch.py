@@ -54,7 +54,8 @@ class CUDAPluggableAllocator:
 
 
 installed = []
-version = SimpleNamespace(cuda="13.0")
+__version__ = "2.9.1+cu130"
+version = SimpleNamespace(cuda="13.0", git_version="")
 cuda = SimpleNamespace(
     is_initialized=lambda: False,
     memory=SimpleNamespace(

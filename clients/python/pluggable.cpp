@@ -1,5 +1,6 @@
-/* The hooks of PyTorch's pluggable allocator, which can fail only by throwing. So that one build
- * serves every release, the little that is needed of PyTorch is looked up by name. */
+/* The fallback where torch/allocator.cpp cannot be built: the hooks of PyTorch's pluggable
+ * allocator, which can fail only by throwing. So that one build serves every release, the little
+ * that is needed of PyTorch is looked up by name. */
 #include "hooks.h"
 
 #include <algorithm>
