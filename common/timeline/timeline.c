@@ -173,7 +173,8 @@ static OLM_NOINLINE void record_wanted_fence(olm_timeline_t *timeline) {
 
 bool olm_timeline_name(olm_timeline_t *timeline) {
   olm_touch_note_caller(timeline);
-  if (olm_timeline_capturing(timeline))
+  /* Another stream's capture may bar the default one, but that matters only to a touch. */
+  if (!timeline->is_default && olm_timeline_capturing(timeline))
     return true;
   if (OLM_UNLIKELY(OLM_LOAD_RELAXED(timeline->duties) & OLM_DUTY_RECORD_FENCE))
     record_wanted_fence(timeline);
