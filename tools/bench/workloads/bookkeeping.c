@@ -59,4 +59,4 @@ static bool run_bookkeeping(const bench_context_t *context, const bench_row_t *r
 }
 
 const bench_workload_t bench_bookkeeping = {
-    run_bookkeeping, {{"", "bytes a block", false}}, .runs_once = true};
+    .run = run_bookkeeping, .figures = {{"", "bytes a block", false}}, .runs_once = true};

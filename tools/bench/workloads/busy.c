@@ -71,7 +71,7 @@ static bool run_busy_trace(const bench_context_t *context, const bench_row_t *ro
 }
 
 const bench_workload_t bench_busy_trace = {
-    run_busy_trace, {{"", "over live", false}}, .runs_once = true};
+    .run = run_busy_trace, .figures = {{"", "over live", false}}, .runs_once = true};
 
 /* ---- The CPU many kernels ahead ---- */
 
@@ -112,4 +112,6 @@ static bool run_ahead(const bench_context_t *context, const bench_row_t *row, do
 }
 
 const bench_workload_t bench_run_ahead = {
-    run_ahead, {{"", "MiB", false}, {"GPU idle", "% of time", false}}, .runs_once = true};
+    .run = run_ahead,
+    .figures = {{"", "MiB", false}, {"GPU idle", "% of time", false}},
+    .runs_once = true};

@@ -239,15 +239,17 @@ static bool run_busy_churn(const bench_context_t *context, const bench_row_t *ro
 }
 
 const bench_workload_t bench_busy_churn = {
-    run_busy_churn, {{"", "ns a step", false}, {"over the work alone", "times", false}}};
+    .run = run_busy_churn,
+    .figures = {{"", "ns a step", false}, {"over the work alone", "times", false}}};
 
-const bench_workload_t bench_churn = {run_churn, {{"", "ns a pair", false}}};
+const bench_workload_t bench_churn = {.run = run_churn, .figures = {{"", "ns a pair", false}}};
 
 const bench_workload_t bench_counted_churn = {
-    run_churn, {{"", "ns a pair", false}, {"driver calls", "a 1,000 pairs", false}}};
+    .run = run_churn,
+    .figures = {{"", "ns a pair", false}, {"driver calls", "a 1,000 pairs", false}}};
 
 const bench_workload_t bench_weighed_churn = {
-    run_churn,
-    {[TIME] = {"", "ns a pair", false},
-     [DRIVER_CALLS] = {"driver calls", "a 1,000 pairs", false},
-     [WASTE] = {"reserved", "over live", false}}};
+    .run = run_churn,
+    .figures = {[TIME] = {"", "ns a pair", false},
+                [DRIVER_CALLS] = {"driver calls", "a 1,000 pairs", false},
+                [WASTE] = {"reserved", "over live", false}}};

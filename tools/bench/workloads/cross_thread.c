@@ -85,4 +85,5 @@ static bool run_cross_thread(const bench_context_t *context, const bench_row_t *
   return *ring.problem ? olm_fail("%s", ring.problem) : ok;
 }
 
-const bench_workload_t bench_cross_thread = {run_cross_thread, {{"", "ns a pair", false}}};
+const bench_workload_t bench_cross_thread = {.run = run_cross_thread,
+                                             .figures = {{"", "ns a pair", false}}};

@@ -57,5 +57,5 @@ static bool run_graph(const bench_context_t *context, const bench_row_t *row, do
   return bench_queue_close(context, &queue);
 }
 
-const bench_workload_t bench_graph = {run_graph,
-                                      {{"", "ns a replay", false}, {"reserved", "MiB", false}}};
+const bench_workload_t bench_graph = {
+    .run = run_graph, .figures = {{"", "ns a replay", false}, {"reserved", "MiB", false}}};

@@ -76,7 +76,7 @@ static bool run_launch(const bench_context_t *context, const bench_row_t *row, d
          bench_time(context, &loop, &values[0]) && bench_queue_close(context, &launcher.queue);
 }
 
-const bench_workload_t bench_pipeline = {run_pipeline,
-                                         {{"", "ns a block", false}, {"reserved", "MiB", false}}};
+const bench_workload_t bench_pipeline = {
+    .run = run_pipeline, .figures = {{"", "ns a block", false}, {"reserved", "MiB", false}}};
 
-const bench_workload_t bench_launch = {run_launch, {{"", "ns a launch", false}}};
+const bench_workload_t bench_launch = {.run = run_launch, .figures = {{"", "ns a launch", false}}};

@@ -152,11 +152,14 @@ static bool run_limited(const bench_context_t *context, const bench_row_t *row, 
   return !context->peer->set_limit || run_with(context, row, values, measure_limited);
 }
 
-const bench_workload_t bench_trace = {run_trace,
-                                      {[TIME] = {"", "ns a pair", false},
-                                       [FIRST_PASS] = {"first pass", "ns a pair", false},
-                                       [WASTE] = {"reserved", "over live", false},
-                                       [DRIVER_CALLS] = {"driver calls", "a 1,000 pairs", false}}};
+const bench_workload_t bench_trace = {
+    .run = run_trace,
+    .figures = {[TIME] = {"", "ns a pair", false},
+                [FIRST_PASS] = {"first pass", "ns a pair", false},
+                [WASTE] = {"reserved", "over live", false},
+                [DRIVER_CALLS] = {"driver calls", "a 1,000 pairs", false}}};
 
-const bench_workload_t bench_timed_trace = {run_timed, {[TIME] = {"", "ns a pair", false}}};
-const bench_workload_t bench_limited_trace = {run_limited, {[TIME] = {"", "ns a pair", false}}};
+const bench_workload_t bench_timed_trace = {.run = run_timed,
+                                            .figures = {[TIME] = {"", "ns a pair", false}}};
+const bench_workload_t bench_limited_trace = {.run = run_limited,
+                                              .figures = {[TIME] = {"", "ns a pair", false}}};

@@ -84,7 +84,9 @@ static bool run_first_pinned(const bench_context_t *context, const bench_row_t *
   return block && pinned->free(NULL, block, row->size);
 }
 
-const bench_workload_t bench_copy_time = {run_copy_time, {{"", "ns a copy", false}}};
-const bench_workload_t bench_copy_rate = {run_copy_rate, {{"", "GB/s", true}}};
-const bench_workload_t bench_fill = {run_fill, {{"", "GB/s", true}}};
-const bench_workload_t bench_first_pinned = {run_first_pinned, {{"", "ms", false}}};
+const bench_workload_t bench_copy_time = {.run = run_copy_time,
+                                          .figures = {{"", "ns a copy", false}}};
+const bench_workload_t bench_copy_rate = {.run = run_copy_rate, .figures = {{"", "GB/s", true}}};
+const bench_workload_t bench_fill = {.run = run_fill, .figures = {{"", "GB/s", true}}};
+const bench_workload_t bench_first_pinned = {.run = run_first_pinned,
+                                             .figures = {{"", "ms", false}}};
