@@ -101,7 +101,7 @@ static ol_result_t make_error(ol_errc_t code, const char *text, const char *form
   return record ? &record->error : &outline->error;
 }
 
-ol_result_t olm_error(ol_errc_t code, const char *format, ...) {
+OLM_NOINLINE ol_result_t olm_error(ol_errc_t code, const char *format, ...) {
   char text[OLM_ERROR_TEXT_SIZE];
   va_list arguments;
   va_start(arguments, format);

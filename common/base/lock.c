@@ -34,7 +34,7 @@ void olm_back_off(unsigned *round) {
   ++*round;
 }
 
-void olm_lock_contend(olm_lock_t *lock) {
+OLM_NOINLINE void olm_lock_contend(olm_lock_t *lock) {
   unsigned round = 0;
   do {
     if (round < YIELDING_ROUNDS) {
@@ -48,7 +48,7 @@ void olm_lock_contend(olm_lock_t *lock) {
            atomic_exchange_explicit(&lock->held, 1, memory_order_acquire));
 }
 
-void olm_lock_wake(olm_lock_t *lock) {
+OLM_NOINLINE void olm_lock_wake(olm_lock_t *lock) {
   syscall(SYS_futex, &lock->held, FUTEX_WAKE_PRIVATE, 1);
 }
 

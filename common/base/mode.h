@@ -25,6 +25,10 @@ static inline unsigned olm_mode(void) {
   return OLM_LOAD_ACQUIRE(olm_mode_word.bits);
 }
 
+static inline bool olm_mode_is_plain(void) {
+  return OLM_LIKELY(olm_is_zero(&olm_mode_word.bits));
+}
+
 static inline void olm_mode_note_loss(void) {
   olm_mode_word.losses++;
   olm_mode_word.bits |= OLM_MODE_LOSS;

@@ -209,26 +209,33 @@ static olm_queue_t *find_recent(const olm_device_t *device, uint64_t id) {
                                                                                           : NULL;
 }
 
-/* The handle alone will not do as a key, because a new stream can inherit an old one's. But a
- * stream does not tell its id during a capture. Its work then belongs to the graph, whose memory is
- * apart, so a mistake does no harm. */
-ol_result_t olm_queue_borrow(olm_device_t *device, void *native, olm_queue_t **queue) {
-  if (!device->ops->GetStreamId)
-    return no_native_streams(device);
-  uint64_t id;
-  ol_plugin_status_t status = device->ops->GetStreamId(device->handle, native, &id);
-  bool has_id = status == OL_ERRC_SUCCESS;
-  if (!has_id && !(status == OL_ERRC_UNSUPPORTED && device->ops->IsCapturing))
+/* A stream does not tell its id during a capture. Its work then belongs to the graph, whose memory
+ * is apart, so taking it for an older stream of its handle does no harm. */
+static OLM_NOINLINE ol_result_t borrow_slowly(olm_device_t *device, void *native,
+                                              ol_plugin_status_t status, uint64_t id,
+                                              olm_queue_t **queue) {
+  if (status && !(status == OL_ERRC_UNSUPPORTED && device->ops->IsCapturing))
     return olm_plugin_error(status);
-  olm_queue_t *known = has_id ? find_recent(device, id) : NULL;
-  if (known) {
-    *queue = known;
-    return OL_SUCCESS;
-  }
   olm_mutex_lock(&lock);
-  ol_result_t error = borrow(device, native, has_id ? &id : NULL, queue);
+  ol_result_t error = borrow(device, native, status ? NULL : &id, queue);
   olm_mutex_unlock(&lock);
   return error;
+}
+
+/* The handle alone will not do as a key, because a new stream can inherit an old one's. */
+ol_result_t olm_queue_borrow(olm_device_t *device, void *native, olm_queue_t **queue) {
+  const ol_plugin_t *ops = device->ops;
+  if (!ops->GetStreamId)
+    return no_native_streams(device);
+  uint64_t id = 0;
+  ol_plugin_status_t status = olm_captures_ruled_out(device) && ops->GetUncapturedStreamId
+                                  ? ops->GetUncapturedStreamId(device->handle, native, &id)
+                                  : ops->GetStreamId(device->handle, native, &id);
+  olm_queue_t *known = status ? NULL : find_recent(device, id);
+  if (!known)
+    return borrow_slowly(device, native, status, id, queue);
+  *queue = known;
+  return OL_SUCCESS;
 }
 
 ol_result_t olm_queue_forget_and_destroy(olm_queue_t *queue) {

@@ -51,7 +51,7 @@ static bool make_room(olm_fence_set_t *set) {
   return true;
 }
 
-bool olm_fence_set_add(olm_fence_set_t *set, olm_fence_t fence) {
+OLM_NOINLINE bool olm_fence_set_add(olm_fence_set_t *set, olm_fence_t fence) {
   if (olm_fence_passed(fence))
     return true;
   uint32_t index;
@@ -115,7 +115,7 @@ bool olm_timeline_happens_after(olm_timeline_t *timeline, olm_fence_t fence) {
   return waited;
 }
 
-bool olm_fence_set_allows(const olm_fence_set_t *set, olm_timeline_t *user) {
+OLM_NOINLINE bool olm_fence_set_allows(const olm_fence_set_t *set, olm_timeline_t *user) {
   for (uint32_t i = 0; i < set->count; i++)
     if (!olm_fence_allows(olm_fence_set_at(set, i), user))
       return false;

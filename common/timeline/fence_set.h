@@ -10,6 +10,14 @@ static inline olm_fence_t olm_fence_set_at(const olm_fence_set_t *set, uint32_t 
 
 /* Fences that have passed are left out, and dropped in time. False means no host memory. */
 bool olm_fence_set_add(olm_fence_set_t *set, olm_fence_t fence);
+/* The same, and quick where the set has an earlier fence of that timeline first. */
+static inline bool olm_fence_set_renew(olm_fence_set_t *set, olm_fence_t fence) {
+  if (OLM_UNLIKELY(set->count == 0 || set->spill || set->first[0].timeline != fence.timeline))
+    return olm_fence_set_add(set, fence);
+  if (set->first[0].epoch < fence.epoch)
+    set->first[0].epoch = fence.epoch;
+  return true;
+}
 bool olm_fence_set_add_all(olm_fence_set_t *set, const olm_fence_set_t *more);
 void olm_fence_set_clear(olm_fence_set_t *set);
 

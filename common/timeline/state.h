@@ -76,6 +76,8 @@ struct olm_timeline {
   uint32_t index;             /* constant, and below OLM_MAX_TIMELINES */
   _Atomic uint64_t last_free; /* the last epoch that a free depends on; it only rises; relaxed */
 
+  _Atomic(void *) cache_hint; /* the memory manager's; release */
+
   /* These change only between one queue and the next, under `lock`. */
   _Atomic(ol_queue_handle_t) queue; /* null once retired; release */
   _Atomic(olm_device_t *) device;   /* relaxed */

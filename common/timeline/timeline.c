@@ -171,14 +171,23 @@ static OLM_NOINLINE void record_wanted_fence(olm_timeline_t *timeline) {
   olm_fence_progress(olm_timeline_last_free(timeline), OLM_TOUCH_NAMED, calls_of(timeline));
 }
 
-bool olm_timeline_name(olm_timeline_t *timeline) {
-  olm_touch_note_caller(timeline);
-  /* Another stream's capture may bar the default one, but that matters only to a touch. */
+static OLM_NOINLINE bool name_with_care(olm_timeline_t *timeline) {
   if (!timeline->is_default && olm_timeline_capturing(timeline))
     return true;
-  if (OLM_UNLIKELY(OLM_LOAD_RELAXED(timeline->duties) & OLM_DUTY_RECORD_FENCE))
+  if (OLM_LOAD_RELAXED(timeline->duties) & OLM_DUTY_RECORD_FENCE)
     record_wanted_fence(timeline);
   return false;
+}
+
+bool olm_timeline_name(olm_timeline_t *timeline) {
+  olm_touch_note_caller(timeline);
+  const olm_device_t *device = olm_timeline_device(timeline);
+  /* Another stream's capture may bar the default one, but that matters only to a touch. */
+  if (OLM_LIKELY(
+          OLM_LOAD_ACQUIRE(timeline->duties) == OLM_DUTY_CHECK_CAPTURE &&
+          (timeline->is_default || !device->ops->IsCapturing(device->handle, timeline->stream))))
+    return false;
+  return name_with_care(timeline);
 }
 
 /* For when no event can be had. Waiting in a capture would ruin it, and none of that has run. */

@@ -22,7 +22,7 @@ void olm_timeline_mark_gone(olm_timeline_t *timeline);
 /* Call first in a call that names the queue, if it has duties. True if the stream is capturing. */
 bool olm_timeline_name(olm_timeline_t *timeline);
 static inline bool olm_timeline_has_duties(const olm_timeline_t *timeline) {
-  return OLM_LOAD_ACQUIRE(timeline->duties) != 0;
+  return !olm_is_zero(&timeline->duties);
 }
 /* Both of those. It gives the timeline of the graph that the stream is capturing, or null. */
 static inline ol_result_t olm_timeline_name_graph(olm_timeline_t *timeline,

@@ -152,6 +152,10 @@ bool olm_captures_announced(const olm_device_t *device) {
   return by_device[device->index].announced;
 }
 
+bool olm_captures_ruled_out(const olm_device_t *device) {
+  return olm_captures_announced(device) && !olm_captures_under_way(device);
+}
+
 bool olm_captures_under_way(const olm_device_t *device) {
   return by_device[device->index].under_way > 0;
 }

@@ -38,6 +38,8 @@ bool olm_captures_announced(const olm_device_t *device);
 /* Once it has returned, no stream is touched on the strength of an announcement. */
 void olm_captures_begin(const olm_device_t *device);
 ol_result_t olm_captures_end(const olm_device_t *device);
+/* Whether, by those notices, none of its streams is capturing. */
+bool olm_captures_ruled_out(const olm_device_t *device);
 bool olm_captures_under_way(const olm_device_t *device);
 /* Whether waiting for the whole device spoils no capture, as far as the library can tell. */
 bool olm_captures_allow_sync(const olm_device_t *device);

@@ -28,11 +28,20 @@ static CUresult query_is_capturing(CUstream stream, void *is_capturing) {
   return is_implicit ? CUDA_SUCCESS : result;
 }
 
-bool cuda_is_capturing(void *device, void *queue) {
+static __attribute__((noinline)) bool is_capturing_in_context(void *device, CUstream stream) {
   bool is_capturing = false;
-  if (cuda_queue_is_exposed(queue))
-    (void)query_stream(device, cuda_queue_stream(queue), query_is_capturing, &is_capturing);
+  (void)query_stream(device, stream, query_is_capturing, &is_capturing);
   return is_capturing;
+}
+
+bool cuda_is_capturing(void *device, void *queue) {
+  if (!cuda_queue_is_exposed(queue))
+    return false;
+  CUstream stream = cuda_queue_stream(queue);
+  CUstreamCaptureStatus status;
+  if (!is_default_stream(stream) && cu.StreamIsCapturing(stream, &status) == CUDA_SUCCESS)
+    return status != CU_STREAM_CAPTURE_STATUS_NONE;
+  return is_capturing_in_context(device, stream);
 }
 
 /* Asking a capturing stream for its id would ruin the capture. */
@@ -49,6 +58,17 @@ ol_plugin_status_t cuda_get_stream_id(void *device, void *native, uint64_t *id) 
   CUresult result = query_stream(device, native, query_id, &found);
   if (result == CUDA_SUCCESS)
     *id = found;
+  return cuda_check(result, "cuStreamGetId");
+}
+
+static CUresult query_id_at_once(CUstream stream, void *id) {
+  return cu.StreamGetId(stream, id);
+}
+
+ol_plugin_status_t cuda_get_uncaptured_stream_id(void *device, void *native, uint64_t *id) {
+  unsigned long long found = 0;
+  CUresult result = query_stream(device, native, query_id_at_once, &found);
+  *id = found;
   return cuda_check(result, "cuStreamGetId");
 }
 

@@ -5,6 +5,7 @@
 #include "context.h"
 
 ol_plugin_status_t cuda_get_stream_id(void *device, void *native, uint64_t *id);
+ol_plugin_status_t cuda_get_uncaptured_stream_id(void *device, void *native, uint64_t *id);
 bool cuda_is_capturing(void *device, void *queue);
 ol_plugin_status_t cuda_get_capture(void *device, void *queue, uint64_t *id);
 ol_plugin_status_t cuda_watch_graph(void *device, void *queue, void (*gone)(void *), void *data);

@@ -66,6 +66,7 @@ static const ol_plugin_t table = {
     .WrapStream = cuda_wrap_stream,
     .GetStream = cuda_get_stream,
     .GetStreamId = cuda_get_stream_id,
+    .GetUncapturedStreamId = cuda_get_uncaptured_stream_id,
     .IsCapturing = cuda_is_capturing,
     .GetCapture = cuda_get_capture,
     .WatchGraph = cuda_watch_graph,

@@ -7,10 +7,12 @@ static size_t random_size(struct random *random) {
   return OLM_QUANTUM * (1 + random_below(random, (size_t)1 << random_below(random, 24)));
 }
 
-TEST(rise_with_size_and_never_skip) {
-  for (size_t size = OLM_QUANTUM; size < 256 * MIB; size += OLM_QUANTUM)
-    assert_in_range(olm_bin_of(size + OLM_QUANTUM) - olm_bin_of(size), 0, 1);
-  assert_int_equal(olm_bin_of(SIZE_MAX), OLM_BIN_COUNT - 1);
+TEST(rise_with_size_and_are_a_small_share_wide) {
+  for (size_t size = OLM_QUANTUM; size < 256 * MIB; size += OLM_QUANTUM) {
+    assert_true(olm_bin_of(size + OLM_QUANTUM) >= olm_bin_of(size));
+    assert_true(olm_bin_of(size + size / 32) > olm_bin_of(size));
+  }
+  assert_int_equal(olm_bin_of(((size_t)1 << 60) - OLM_QUANTUM * 256), OLM_BIN_COUNT - 1);
 }
 
 static void check_search(const olm_bins_t *bins, const olm_range_t *ranges, size_t size,

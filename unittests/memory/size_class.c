@@ -11,15 +11,16 @@ TEST(each_size_gets_the_smallest_class_that_holds_it) {
   assert_int_equal(olm_class_of(OLM_SMALL_MAX), OLM_CLASS_COUNT - 1);
 }
 
-TEST(a_state_gives_back_the_requested_size) {
-  const olm_pool_t *pool = &(olm_pool_t){.small_max = OLM_SMALL_MAX};
-  for (size_t alignment = 1; alignment <= 2 * OLM_SMALL_MAX; alignment *= 2) {
-    for (size_t size = 1; size <= OLM_SMALL_MAX; size++) {
-      size_t padded = olm_pool_slot_size(pool, size, alignment);
-      if (padded <= OLM_SMALL_MAX)
-        assert_int_equal(
-            olm_slot_requested(olm_slot_state_live(size), olm_class_size(olm_class_of(padded))),
-            size);
+TEST(only_the_start_of_a_slot_has_an_index) {
+  for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++) {
+    size_t size = olm_class_size(size_class);
+    olm_slab_t slab = {.base = (uintptr_t)1 << 40, .slot_count = 4};
+    olm_slab_set_slot_size(&slab, size);
+    for (ptrdiff_t offset = -(ptrdiff_t)size; offset < 6 * (ptrdiff_t)size; offset++) {
+      size_t index = olm_slab_index(&slab, slab.base + offset);
+      bool starts_one = offset >= 0 && offset % size == 0 && offset / size < slab.slot_count;
+      if (starts_one || index < slab.slot_count)
+        assert_true(starts_one && index == offset / size);
     }
   }
 }

@@ -85,7 +85,7 @@ static const char *check_blocks(const olm_arena_t *arena, totals_t *totals) {
 
 static const char *check_bins(const olm_bins_t *bins, totals_t *totals) {
   for (olm_range_t *range = olm_bins_from(bins, 0); range; range = olm_bins_after(bins, range)) {
-    REQUIRE(range->free && olm_range_bins(range) == bins && range->bin == olm_bin_of(range->size),
+    REQUIRE(range->free && range->bins == bins && range->bin == olm_bin_of(range->size),
             "a free range is in the bin for its size and list");
     totals->binned_ranges++;
   }
@@ -98,9 +98,10 @@ static const char *check_slab(const olm_slab_t *slab, totals_t *totals) {
     uint16_t state = OLM_LOAD_RELAXED(slab->states[index]);
     bool free = slab->free_slots[index / 64] >> index % 64 & 1;
     free_count += free;
-    if (!(state & OLM_SLOT_LIVE))
+    if (!state)
       continue;
-    size_t requested = olm_slot_requested(state, slab->slot_size);
+    size_t requested =
+        state == OLM_SLOT_EXTENDED ? slab->full_states[index] & OLM_STATE_LOW : state;
     REQUIRE(!free && requested <= slab->slot_size, "a live slot is taken, and fits");
     totals->live_bytes += requested;
     totals->live_blocks++;

@@ -299,6 +299,9 @@ typedef struct ol_plugin_t {
    * MayWait the plugin may first prepare for that, as by loading a kernel, and so wait for the
    * device. */
   bool (*CanRepeat)(void *Device, bool MayWait);
+
+  /* Optional: GetStreamId, for a stream that is known not to be capturing. */
+  ol_plugin_status_t (*GetUncapturedStreamId)(void *Device, void *Native, uint64_t *Id);
 } ol_plugin_t;
 
 /* The one symbol that a plugin must export. The table lives as long as the module. */

@@ -11,6 +11,7 @@
 
 typedef struct olm_account {
   /* Constant. */
+  uint32_t pool_index;
   olm_device_t *device;
   ol_alloc_type_t type;
   uint32_t flags; /* ol_mem_pool_flag_t */

@@ -297,7 +297,7 @@ ol_plugin_status_t olm_chunks_commit(olm_chunks_t *chunks, const olm_range_t *ra
       status = fill(chunks, &hole);
   }
   if (status) {
-    olm_mappings_unpin(range, 0);
+    olm_mappings_undo_claim(range);
     relink_list(stale);
   }
   olm_unlock(chunks->mappings_lock);

@@ -25,37 +25,57 @@ static olm_mapping_t *first_in(const olm_region_t *region, uintptr_t at, uintptr
   for (olm_mapping_t * (mapping) = first_in(region, from, to); (mapping);                          \
        (mapping) = first_in(region, (mapping)->end, to))
 
+/* Gives the end of the obstacle at `at`. */
+static OLM_NOINLINE uintptr_t undo_pins(const olm_region_t *region, uintptr_t start, uintptr_t at) {
+  FOR_EACH_MAPPING(pinned, region, start, at) {
+    pinned->pins--;
+  }
+  const olm_mapping_t *obstacle = *olm_mapping_at(region, at);
+  return obstacle ? obstacle->end : olm_align_up(at + 1, (size_t)1 << region->granule_shift);
+}
+
 uintptr_t olm_mappings_pin(const olm_region_t *region, uintptr_t start, uintptr_t end,
                            olm_timeline_t *user) {
+  olm_mapping_t *mapping = *olm_mapping_at(region, start);
   /* Pinning as it goes also catches two aliases of one chunk within the range. */
-  for (uintptr_t at = start; at < end;) {
-    olm_mapping_t *mapping = *olm_mapping_at(region, at);
-    if (OLM_UNLIKELY(!mapping || !is_usable(mapping, user))) {
-      FOR_EACH_MAPPING(pinned, region, start, at) {
-        pinned->pins--;
-      }
-      return mapping ? mapping->end : olm_align_up(at + 1, (size_t)1 << region->granule_shift);
-    }
+  for (uintptr_t at = start;; mapping = *mapping->following) {
+    if (OLM_UNLIKELY(!mapping || (mapping->next_alias != mapping && !is_usable(mapping, user))))
+      return undo_pins(region, start, at);
     mapping->pins++;
     at = mapping->end;
+    if (at >= end)
+      return 0;
   }
-  return 0;
 }
 
 void olm_mappings_unpin(const olm_range_t *range, uint64_t now) {
-  FOR_EACH_MAPPING(mapping, range->region, olm_range_base(range), olm_range_end(range)) {
+  uintptr_t start = olm_range_base(range);
+  uintptr_t end = start + range->size;
+  for (olm_mapping_t *mapping = *olm_mapping_at(range->region, start);;
+       mapping = *mapping->following) {
     OLM_ASSERT(mapping->pins > 0);
     mapping->pins--;
     mapping->last_used = now;
+    if (mapping->end >= end)
+      return;
+  }
+}
+
+void olm_mappings_undo_claim(const olm_range_t *range) {
+  FOR_EACH_MAPPING(mapping, range->region, olm_range_base(range), olm_range_end(range)) {
+    mapping->pins--;
   }
 }
 
 bool olm_mappings_add_fence(const olm_range_t *range, olm_fence_t fence) {
-  FOR_EACH_MAPPING(mapping, range->region, olm_range_base(range), olm_range_end(range)) {
-    if (!olm_fence_set_add(&mapping->fences, fence))
+  uintptr_t end = olm_range_end(range);
+  for (olm_mapping_t *mapping = *olm_mapping_at(range->region, olm_range_base(range));;
+       mapping = *mapping->following) {
+    if (!olm_fence_set_renew(&mapping->fences, fence))
       return false;
+    if (mapping->end >= end)
+      return true;
   }
-  return true;
 }
 
 uintptr_t olm_mappings_claim(const olm_region_t *region, uintptr_t start, uintptr_t end,
@@ -119,6 +139,7 @@ static void set_table(const olm_mapping_t *mapping, olm_mapping_t *value) {
 }
 
 void olm_mapping_enter_table(olm_mapping_t *mapping) {
+  mapping->following = olm_mapping_at(mapping->region, mapping->end);
   set_table(mapping, mapping);
 }
 

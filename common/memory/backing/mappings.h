@@ -13,6 +13,7 @@ typedef struct olm_mapping {
   uint32_t pins;                  /* ranges that overlap it and are not free */
   bool stale;                     /* scratch for olm_mappings_claim */
   struct olm_mapping *next_alias; /* a ring, of one if the chunk has no other */
+  struct olm_mapping **following; /* the table's entry for `end` */
   uint64_t last_used;             /* by the arena's clock */
   struct olm_chunk *chunk;
   olm_fence_set_t fences; /* until which queues use freed blocks through these addresses */
@@ -43,6 +44,8 @@ bool olm_mappings_add_fence(const olm_range_t *range, olm_fence_t fence);
 uintptr_t olm_mappings_claim(const olm_region_t *region, uintptr_t start, uintptr_t end,
                              olm_timeline_t *user, olm_mapping_t **stale);
 
+/* Unpins a claimed range that has holes. */
+void olm_mappings_undo_claim(const olm_range_t *range);
 size_t olm_mappings_longest_ready(const olm_range_t *range);
 
 /* Joining the ring claims the chunk; entering the table lets ranges find the mapping. */

@@ -1,6 +1,7 @@
 #include "memory/cache/cache.h"
 
 #include "base/system.h"
+#include "memory/heap/policy.h"
 
 #include <string.h>
 
@@ -44,6 +45,9 @@ bool olm_cache_init(olm_cache_t *cache, olm_caches_t *shared, unsigned shard,
   cache->shared = shared;
   cache->timeline = timeline;
   cache->shard = shard;
+  for (size_t size = OLM_MIN_ALIGNMENT; size <= OLM_SMALL_MAX; size += OLM_MIN_ALIGNMENT)
+    cache->by_size[(size - 1) / OLM_MIN_ALIGNMENT] =
+        &cache->magazines[size <= shared->small_max ? olm_class_of(size) : OLM_CLASS_COUNT];
   return move_to(cache, &shared->arenas->first);
 }
 
@@ -136,38 +140,64 @@ static bool defers_merging(const olm_cache_t *cache) {
   return cache->pending && olm_account_is_limited(cache->pending->arena->account);
 }
 
-/* Needs the arena's lock too. */
-static inline bool free_last_freed(olm_cache_t *cache, bool eagerly) {
+static OLM_NOINLINE bool free_all_pending(olm_cache_t *cache, bool eagerly) {
   for (olm_range_t *range = OLM_LOAD_RELAXED(cache->last_freed), *next; range; range = next) {
     next = range->next;
-    if (!cache->pending)
-      olm_range_free(range);
-    else if (!olm_range_free_pending(range, cache->pending, eagerly))
+    if (!olm_range_free_pending(range, cache->pending, eagerly))
       return false;
     OLM_STORE_RELAXED(cache->last_freed, next);
   }
   return true;
 }
 
+/* Needs the arena's lock too. */
+static OLM_INLINE bool free_last_freed(olm_cache_t *cache, olm_arena_t *arena,
+                                       olm_free_list_t *pending, bool eagerly) {
+  olm_range_t *range = OLM_LOAD_RELAXED(cache->last_freed);
+  if (!range)
+    return true;
+  if (pending && OLM_UNLIKELY(range->next))
+    return free_all_pending(cache, eagerly);
+  if (!pending)
+    olm_range_free_pooled(arena, range);
+  else if (!olm_range_free_pending(range, pending, eagerly))
+    return false;
+  OLM_STORE_RELAXED(cache->last_freed, NULL);
+  return true;
+}
+
+/* What a queue has freed stays behind when it moves, which is no loss only if that will pass. */
+static bool would_strand_memory(olm_cache_t *cache) {
+  if (!cache->timeline || olm_fence_passed(olm_timeline_last_free(cache->timeline)))
+    return false;
+  uint64_t before = cache->contended_at;
+  cache->contended_at = OLM_LOAD_RELAXED(cache->timeline->completed) + 1;
+  return before == 0 || before == cache->contended_at;
+}
+
 /* Every arena keeps some memory idle, which a pool under a limit cannot afford. */
 static OLM_NOINLINE void avoid_contention(olm_cache_t *cache, olm_arena_t *arena) {
   cache->contention = 0;
-  if (arena->whole || olm_account_is_limited(arena->account) || olm_cache_has_ranges(cache))
+  if (arena->whole || olm_account_is_limited(arena->account) || olm_cache_has_ranges(cache) ||
+      would_strand_memory(cache))
     return;
   olm_arena_t *other = olm_arenas_pick(cache->shared->arenas);
-  if (other)
-    move_to(cache, other);
+  if (!other || !move_to(cache, other))
+    return;
+  cache->contended_at = 0;
+  olm_arena_note_contention(arena);
+  olm_arena_note_contention(other);
 }
 
-OLM_NOINLINE olm_range_t *olm_cache_take_from_arena(olm_cache_t *cache,
-                                                    const olm_range_request_t *request) {
+static OLM_INLINE olm_range_t *take_from_arena(olm_cache_t *cache,
+                                               const olm_range_request_t *request, bool is_usual) {
   olm_arena_t *arena = request->arena;
   olm_deferred_collect(cache->shared->deferred);
   if (OLM_UNLIKELY(OLM_LOAD_RELAXED(arena->lock.held)))
     cache->contention += CONTENTION_STEP;
   olm_lock(&arena->lock);
-  free_last_freed(cache, true);
-  olm_range_t *range = olm_fit_ready(request);
+  free_last_freed(cache, arena, request->pending, true);
+  olm_range_t *range = is_usual ? olm_fit_usual(request) : olm_fit_ready(request);
   cache->last_taken = range;
   olm_unlock(&arena->lock);
   if (OLM_UNLIKELY(cache->contention > 0) && --cache->contention > CONTENTION_TO_MOVE)
@@ -175,10 +205,20 @@ OLM_NOINLINE olm_range_t *olm_cache_take_from_arena(olm_cache_t *cache,
   return range;
 }
 
-static bool flush_last_freed(olm_cache_t *cache, bool eagerly) {
+OLM_NOINLINE olm_range_t *olm_cache_take_from_arena(olm_cache_t *cache,
+                                                    const olm_range_request_t *request) {
+  return take_from_arena(cache, request, false);
+}
+
+olm_range_t *olm_cache_take_usual(olm_cache_t *cache, olm_free_list_t *pending, size_t size) {
+  olm_range_request_t request = olm_usual_request(OLM_LOAD_RELAXED(cache->arena), pending, size);
+  return take_from_arena(cache, &request, true);
+}
+
+__attribute__((flatten)) static bool flush_last_freed(olm_cache_t *cache, bool eagerly) {
   olm_arena_t *arena = OLM_LOAD_RELAXED(cache->arena);
   olm_lock(&arena->lock);
-  bool freed = free_last_freed(cache, eagerly);
+  bool freed = free_last_freed(cache, arena, cache->pending, eagerly);
   olm_unlock(&arena->lock);
   return freed;
 }

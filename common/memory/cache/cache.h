@@ -13,7 +13,8 @@
 /* What the caches of one pool share. */
 typedef struct olm_caches {
   /* Constant. */
-  uint32_t index; /* the pool's, in each thread's table */
+  uint32_t index;   /* the pool's, in each thread's table */
+  size_t small_max; /* the largest request that slabs serve */
   olm_slabs_t *slabs;
   olm_arenas_t *arenas;
   olm_deferred_t *deferred;
@@ -25,13 +26,6 @@ typedef struct olm_caches {
   _Alignas(OLM_CACHE_LINE) olm_live_t live;
 } olm_caches_t;
 
-/* A stack of free slots. A thread's is bounded, and a queue's grows. */
-typedef struct olm_magazine {
-  olm_slot_t *top; /* one past the last */
-  olm_slot_t *bottom;
-  olm_slot_t *end;
-} olm_magazine_t;
-
 /* Under `lock`, but that one thread has a cheaper way in: see thread_caches.h and queue_caches.h.
  */
 typedef struct olm_cache {
@@ -42,13 +36,16 @@ typedef struct olm_cache {
 
   olm_lock_t lock;
   unsigned contention;          /* rises when it finds its arena locked, and falls when not */
+  uint64_t contended_at;        /* its queue's first open epoch when that was last too much, or 0 */
   _Atomic(olm_arena_t *) arena; /* where it takes ranges; also read without the lock, acquire */
   olm_free_list_t *pending;     /* a queue's list there */
   /* One range of that arena, but a list on a queue under a limit. Also read without, relaxed. */
   _Atomic(olm_range_t *) last_freed;
   const olm_range_t *last_taken;
 
-  olm_magazine_t magazines[OLM_CLASS_COUNT];
+  /* A thread's are bounded, and a queue's grow. The one past the last class stays empty. */
+  olm_magazine_t magazines[OLM_CLASS_COUNT + 1];
+  olm_magazine_t *by_size[OLM_SMALL_MAX / OLM_MIN_ALIGNMENT]; /* constant */
   /* A queue's other free ranges, by arena. Each is set once; also read without, acquire. */
   _Atomic(olm_free_list_t *) lists[OLM_MAX_ARENAS];
 } olm_cache_t;
@@ -68,12 +65,18 @@ static inline bool olm_cache_has_ranges(const olm_cache_t *cache) {
   return OLM_LOAD_RELAXED(cache->last_freed) != NULL;
 }
 
+static inline olm_magazine_t *olm_cache_magazine(olm_cache_t *cache, const olm_slab_t *slab) {
+  return (olm_magazine_t *)((char *)cache->magazines + slab->magazine_offset);
+}
+
 /* The rest need the cache. Those that put fail for want of host memory, and change nothing. */
 
-/* The slow halves of the next four. */
+/* The slow halves of those that follow. */
 bool olm_cache_refill(olm_cache_t *cache, unsigned size_class);
 bool olm_cache_make_room(olm_cache_t *cache, unsigned size_class);
 olm_range_t *olm_cache_take_from_arena(olm_cache_t *cache, const olm_range_request_t *request);
+/* That for a request that olm_usual_request describes. `pending` is the cache's. */
+olm_range_t *olm_cache_take_usual(olm_cache_t *cache, olm_free_list_t *pending, size_t size);
 bool olm_cache_displace_range(olm_cache_t *cache);
 /* Frees a range past the cache. `eagerly` is that of olm_range_free_pending. */
 bool olm_cache_free_to_arena(olm_cache_t *cache, olm_range_t *range, uint64_t epoch, bool eagerly);
@@ -102,17 +105,33 @@ static OLM_INLINE bool olm_cache_put_slot(olm_cache_t *cache, unsigned size_clas
   return true;
 }
 
+/* The last-freed range, if the heap chose it for the last request, and so would choose it again.
+ * Any other might be better merged. */
+static OLM_INLINE olm_range_t *olm_cache_retake(olm_cache_t *cache, size_t size, size_t alignment) {
+  olm_range_t *range = OLM_LOAD_RELAXED(cache->last_freed);
+  if (!range || range != cache->last_taken || range->size != size ||
+      (alignment && olm_range_base(range) & (alignment - 1)))
+    return NULL;
+  OLM_STORE_RELAXED(cache->last_freed, range->next);
+  return range;
+}
+
 /* Null if no range is ready. */
 static OLM_INLINE olm_range_t *olm_cache_take_range(olm_cache_t *cache,
                                                     const olm_range_request_t *request) {
-  olm_range_t *range = OLM_LOAD_RELAXED(cache->last_freed);
-  /* If the heap chose this range for the last request, it would choose it again. Any other might be
-   * better merged, unless asking means queueing for the lock. */
-  if (!range || range->size != request->size || olm_range_base(range) & (request->alignment - 1) ||
-      (range != cache->last_taken && !OLM_LOAD_RELAXED(request->arena->lock.held)))
-    return olm_cache_take_from_arena(cache, request);
-  OLM_STORE_RELAXED(cache->last_freed, range->next);
-  return range;
+  olm_range_t *range = olm_cache_retake(cache, request->size, request->alignment);
+  return range ? range : olm_cache_take_from_arena(cache, request);
+}
+
+/* False unless the range can be kept without giving up another. */
+static OLM_INLINE bool olm_cache_keep_range(olm_cache_t *cache, olm_range_t *range,
+                                            uint64_t epoch) {
+  if (range->arena != OLM_LOAD_RELAXED(cache->arena) || OLM_LOAD_RELAXED(cache->last_freed))
+    return false;
+  range->epoch = epoch;
+  range->next = NULL;
+  OLM_STORE_RELAXED(cache->last_freed, range);
+  return true;
 }
 
 static OLM_INLINE bool olm_cache_put_range(olm_cache_t *cache, olm_range_t *range, uint64_t epoch) {

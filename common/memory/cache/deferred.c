@@ -88,7 +88,7 @@ static void free_batch(olm_batches_t *batches, olm_batch_t *batch) {
   drop(batches, batch);
 }
 
-void olm_deferred_collect_oldest(olm_deferred_t *deferred) {
+OLM_NOINLINE void olm_deferred_collect_oldest(olm_deferred_t *deferred) {
   olm_batches_t *batches = &deferred->behind_queues;
   olm_lock(&deferred->lock);
   olm_batch_t *batch;

@@ -43,13 +43,13 @@ typedef struct olm_live_sum {
 static inline bool olm_tally_add(olm_tally_t *tally, size_t size) {
   int64_t bytes = OLM_LOAD_RELAXED(tally->bytes) + (int64_t)size;
   OLM_STORE_RELAXED(tally->bytes, bytes);
-  OLM_STORE_RELAXED(tally->blocks, OLM_LOAD_RELAXED(tally->blocks) + 1);
+  OLM_ADD_UNSHARED(tally->blocks, 1);
   return bytes > OLM_LOAD_RELAXED(tally->bound);
 }
 
 static inline void olm_tally_subtract(olm_tally_t *tally, size_t size) {
-  OLM_STORE_RELAXED(tally->bytes, OLM_LOAD_RELAXED(tally->bytes) - (int64_t)size);
-  OLM_STORE_RELAXED(tally->blocks, OLM_LOAD_RELAXED(tally->blocks) - 1);
+  OLM_SUBTRACT_UNSHARED(tally->bytes, size);
+  OLM_SUBTRACT_UNSHARED(tally->blocks, 1);
 }
 
 void olm_live_note_rise(olm_live_t *live, olm_tally_t *tally);

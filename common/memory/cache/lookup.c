@@ -16,7 +16,7 @@ bool olm_lookup_inside(uintptr_t address, olm_block_t *found) {
   if (entry & OLM_ENTRY_SLAB) {
     const olm_slab_t *slab = olm_entry_slab(entry);
     uintptr_t base = OLM_LOAD_ACQUIRE(slab->base);
-    uintptr_t start = base + olm_slab_index(slab, address - base) * slab->slot_size;
+    uintptr_t start = address - (uint32_t)(address - base) % slab->slot_size;
     return olm_lookup_start(start, found) && address - start < found->requested;
   }
   search_t search = {address, found};

@@ -10,7 +10,8 @@ typedef struct olm_block {
   olm_slab_t *slab; /* one of these two is null */
   olm_range_t *range;
   olm_slot_state_t *state; /* a slot's */
-  uint64_t seen;           /* its state, and in the low bits a slot's 16 */
+  uint16_t slot_state;     /* what that held */
+  uint64_t seen;           /* its full state */
   uintptr_t base;
   size_t requested;
 } olm_block_t;
@@ -19,7 +20,7 @@ typedef struct olm_block {
 static inline bool olm_range_read(olm_range_t *range, olm_block_t *found) {
   uint64_t seen = OLM_LOAD_ACQUIRE(range->state);
   while (seen & OLM_STATE_LIVE) {
-    *found = (olm_block_t){.pool = range->pool,
+    *found = (olm_block_t){.pool = range->arena->pool,
                            .range = range,
                            .seen = seen,
                            .base = OLM_LOAD_ACQUIRE(range->base),
@@ -33,20 +34,21 @@ static inline bool olm_range_read(olm_range_t *range, olm_block_t *found) {
 
 /* Likewise, for the slot that starts at the address. */
 static OLM_INLINE bool olm_slot_read(olm_slab_t *slab, uintptr_t address, olm_block_t *found) {
-  olm_slot_state_t *state = olm_slab_state_at(slab, address);
-  if (!state)
+  size_t index = olm_slab_index(slab, address);
+  if (index >= slab->slot_count)
     return false;
-  uint16_t seen = OLM_LOAD_ACQUIRE(*state);
-  uint64_t full = olm_state_live(0);
-  if (seen & OLM_SLOT_EXTENDED)
-    full = OLM_LOAD_RELAXED(OLM_LOAD_ACQUIRE(slab->full_states)[state - slab->states]);
+  uint16_t state = OLM_LOAD_ACQUIRE(slab->states[index]);
+  uint64_t seen = state == OLM_SLOT_EXTENDED
+                      ? OLM_LOAD_RELAXED(OLM_LOAD_ACQUIRE(slab->full_states)[index])
+                      : olm_state_live(0) | state;
   *found = (olm_block_t){.pool = slab->pool,
                          .slab = slab,
-                         .state = state,
-                         .seen = full | seen,
+                         .state = &slab->states[index],
+                         .slot_state = state,
+                         .seen = seen,
                          .base = address,
-                         .requested = olm_slot_requested(seen, slab->slot_size)};
-  return seen & OLM_SLOT_LIVE;
+                         .requested = seen & OLM_STATE_LOW};
+  return state != 0;
 }
 
 /* The pooled block that starts at the address. */
@@ -60,7 +62,7 @@ static OLM_INLINE bool olm_lookup_start(uintptr_t address, olm_block_t *found) {
 /* Ends its life, unless it has changed since it was found. */
 static inline bool olm_block_claim(const olm_block_t *block) {
   uint64_t expected = block->seen;
-  uint16_t state = (uint16_t)expected;
+  uint16_t state = block->slot_state;
   if (block->slab)
     return atomic_compare_exchange_strong(block->state, &state, 0);
   return atomic_compare_exchange_strong(&block->range->state, &expected, expected & OLM_STATE_LOW);
@@ -69,7 +71,7 @@ static inline bool olm_block_claim(const olm_block_t *block) {
 /* Undoes that, for a free that fails. */
 static inline void olm_block_restore(const olm_block_t *block) {
   if (block->slab)
-    OLM_STORE_RELEASE(*block->state, (uint16_t)block->seen);
+    OLM_STORE_RELEASE(*block->state, block->slot_state);
   else
     OLM_STORE_RELEASE(block->range->state, block->seen);
 }

@@ -77,7 +77,7 @@ static void set_active(olm_queue_cache_t *queue, bool is_active) {
 
 /* Gives the calling thread's cache, if it has one. */
 static olm_thread_cache_t *seize(olm_queue_cache_t *queue) {
-  olm_thread_cache_t *own = olm_thread_caches[queue->cache.shared->index];
+  olm_thread_cache_t *own = olm_resident->all[queue->cache.shared->index];
   olm_lock(&queue->cache.lock);
   olm_thread_cache_t *owner = OLM_LOAD_RELAXED(queue->owner);
   if (owner && owner != own) {
@@ -96,7 +96,7 @@ void olm_queue_cache_lock(olm_queue_cache_t *queue) {
   queue->last_user = own;
   if (queue->streak < STREAK_FOR_BIAS)
     queue->streak++;
-  else if (own && !OLM_LOAD_RELAXED(own->claimed))
+  else if (own && olm_thread_cache_is_open(own))
     OLM_STORE_RELAXED(queue->owner, own);
 }
 

@@ -50,10 +50,16 @@ static inline olm_queue_cache_t *olm_queue_cache_find(const olm_caches_t *caches
 
 /* For a thread that is inside its own cache: the queue's, which it then has too; or null. */
 static inline olm_queue_cache_t *olm_queue_cache_enter(const olm_thread_cache_t *own,
-                                                       const olm_caches_t *caches,
-                                                       const olm_timeline_t *timeline) {
-  olm_queue_cache_t *queue = olm_queue_cache_find(caches, timeline);
-  return OLM_LIKELY(queue && OLM_LOAD_RELAXED(queue->owner) == own) ? queue : NULL;
+                                                       olm_timeline_t *timeline) {
+  /* A thread's cache owns only those of its own pool, so the hint needs no other check. */
+  olm_queue_cache_t *queue = OLM_LOAD_ACQUIRE(timeline->cache_hint);
+  if (OLM_LIKELY(queue && OLM_LOAD_RELAXED(queue->owner) == own))
+    return queue;
+  queue = olm_queue_cache_find(own->cache.shared, timeline);
+  if (!queue || OLM_LOAD_RELAXED(queue->owner) != own)
+    return NULL;
+  OLM_STORE_RELEASE(timeline->cache_hint, queue);
+  return queue;
 }
 
 /* Makes it if need be. Null means no host memory. */
@@ -61,10 +67,14 @@ olm_queue_cache_t *olm_queue_cache(olm_caches_t *caches, olm_timeline_t *timelin
 /* For a call that names the queue. End with olm_unlock on the cache's lock. */
 void olm_queue_cache_lock(olm_queue_cache_t *queue);
 
-/* Needs the cache. If it is true, call olm_queue_cache_tend once no cache is held. */
+/* These need the cache. Ask the second if the first is true. If that is too, call
+ * olm_queue_cache_tend once no cache is held. */
 static inline bool olm_queue_cache_note_free(olm_queue_cache_t *queue, size_t size) {
-  return OLM_UNLIKELY((queue->bytes_to_tending -= (int64_t)size) < 0) &&
-         (--queue->frees_to_tending < 0 || -queue->bytes_to_tending > queue->most_overdue_bytes);
+  return (queue->bytes_to_tending -= (int64_t)size) < 0;
+}
+
+static inline bool olm_queue_cache_is_due(olm_queue_cache_t *queue) {
+  return --queue->frees_to_tending < 0 || -queue->bytes_to_tending > queue->most_overdue_bytes;
 }
 
 /* In a call that names the queue: fences its frees if others may come to need that, and gives up

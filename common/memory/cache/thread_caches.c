@@ -7,20 +7,11 @@
 #include <time.h>
 #include <unistd.h>
 
-/* Under list_lock. */
-typedef struct thread {
-  olm_thread_cache_t
-      *by_pool[OLM_MAX_POOLS]; /* first, so that olm_thread_caches leads to the rest */
-  olm_thread_cache_t *first;
-  unsigned shard;
-  LIST_ENTRY(thread) link;
-} thread_t;
-
-static olm_thread_cache_t *no_caches[OLM_MAX_POOLS];
-_Thread_local olm_thread_cache_t **olm_thread_caches = no_caches;
+static olm_resident_t nobody;
+_Thread_local olm_resident_t *olm_resident = &nobody;
 
 static olm_mutex_t list_lock = OLM_MUTEX_INIT(OLM_RANK_CACHE_LISTS); /* guards the next three */
-static LIST_HEAD(thread_list, thread) running; /* a thread stays listed across shutdown */
+static LIST_HEAD(thread_list, olm_resident) running; /* a thread stays listed across shutdown */
 static struct thread_list ended;
 static unsigned residents[OLM_SHARDS];
 static atomic_bool abandoned; /* relaxed */
@@ -43,7 +34,7 @@ static void run_barrier(void) {
 }
 
 static void await_outside(const olm_thread_cache_t *other) {
-  for (unsigned round = 0; OLM_LOAD_ACQUIRE(other->inside);)
+  for (unsigned round = 0; OLM_LOAD_ACQUIRE(other->resident->inside);)
     olm_back_off(&round);
 }
 
@@ -81,10 +72,10 @@ static void flush(olm_thread_cache_t *own, bool everything) {
 }
 
 static void on_thread_exit(void *argument) {
-  thread_t *thread = argument;
+  olm_resident_t *thread = argument;
   if (OLM_LOAD_RELAXED(abandoned))
     return;
-  olm_thread_caches = no_caches;
+  olm_resident = &nobody;
   olm_mutex_lock(&list_lock);
   for (olm_thread_cache_t *own = thread->first; own; own = own->next_of_thread)
     flush(own, true);
@@ -113,21 +104,21 @@ void olm_thread_caches_start(void) {
   pthread_once(&once, start_once);
 }
 
-static thread_t *create_thread(void) {
-  thread_t *thread = olm_table_map(sizeof *thread);
+static olm_resident_t *create_thread(void) {
+  olm_resident_t *thread = olm_table_map(sizeof *thread);
   for (unsigned shard = 1; thread && shard < OLM_SHARDS; shard++)
     if (residents[shard] < residents[thread->shard])
       thread->shard = shard;
   return thread;
 }
 
-static thread_t *this_thread(void) {
+static olm_resident_t *this_thread(void) {
   OLM_ASSERT_HELD(&list_lock);
-  if (olm_thread_caches != no_caches)
-    return (thread_t *)olm_thread_caches;
+  if (olm_resident != &nobody)
+    return olm_resident;
   if (!has_exit_key)
     return NULL;
-  thread_t *thread = LIST_FIRST(&ended);
+  olm_resident_t *thread = LIST_FIRST(&ended);
   if (thread)
     LIST_REMOVE(thread, link);
   else if (!(thread = create_thread()))
@@ -138,35 +129,37 @@ static thread_t *this_thread(void) {
   }
   residents[thread->shard]++;
   LIST_INSERT_HEAD(&running, thread, link);
-  olm_thread_caches = thread->by_pool;
+  olm_resident = thread;
   return thread;
 }
 
-static void end_claim(olm_thread_cache_t *other) {
-  OLM_STORE_RELEASE(other->claimed,
-                    !has_barrier || OLM_LOAD_RELAXED(other->cache.shared->diverted));
+static void set_open(olm_thread_cache_t *other, bool is_open) {
+  const olm_caches_t *caches = other->cache.shared;
+  is_open = is_open && has_barrier && !OLM_LOAD_RELAXED(caches->diverted);
+  OLM_STORE_RELEASE(other->resident->open[caches->index], is_open ? other : NULL);
 }
 
-static void add_cache(thread_t *thread, olm_caches_t *caches) {
+static void add_cache(olm_resident_t *thread, olm_caches_t *caches) {
   olm_thread_cache_t *own = olm_calloc_lines(sizeof *own);
   if (!own)
     return;
   olm_cache_init(&own->cache, caches, thread->shard, NULL);
-  end_claim(own);
+  own->resident = thread;
+  set_open(own, true);
   own->next_of_thread = thread->first;
-  thread->first = thread->by_pool[caches->index] = own;
+  thread->first = thread->all[caches->index] = own;
   olm_live_enlist(&caches->live, &own->tally);
 }
 
 olm_thread_cache_t *olm_thread_cache(olm_caches_t *caches) {
-  if (OLM_LIKELY(olm_thread_caches[caches->index]))
-    return olm_thread_caches[caches->index];
+  if (OLM_LIKELY(olm_resident->all[caches->index]))
+    return olm_resident->all[caches->index];
   olm_mutex_lock(&list_lock);
-  thread_t *thread = this_thread();
-  if (thread && !thread->by_pool[caches->index])
+  olm_resident_t *thread = this_thread();
+  if (thread && !thread->all[caches->index])
     add_cache(thread, caches);
   olm_mutex_unlock(&list_lock);
-  return olm_thread_caches[caches->index];
+  return olm_resident->all[caches->index];
 }
 
 /* Visits a pool's: start with null. */
@@ -176,23 +169,23 @@ static olm_thread_cache_t *next_cache(const olm_caches_t *caches, const olm_thre
 }
 
 void olm_thread_caches_drain(olm_caches_t *caches, bool everything) {
-  const olm_thread_cache_t *own = olm_thread_caches[caches->index];
+  const olm_thread_cache_t *own = olm_resident->all[caches->index];
   bool needs_barrier = false;
   olm_mutex_lock(&list_lock);
   for (olm_thread_cache_t *other = NULL; (other = next_cache(caches, other));) {
     if (everything || olm_cache_has_ranges(&other->cache) || OLM_LOAD_RELAXED(other->batch))
-      atomic_store(&other->claimed, true);
-    /* A claim that a diversion has left may not have reached its owner yet. */
-    needs_barrier |= other != own && OLM_LOAD_RELAXED(other->claimed);
+      set_open(other, false);
+    /* One that a diversion has closed may still look open to its thread. */
+    needs_barrier |= other != own && !olm_thread_cache_is_open(other);
   }
   if (needs_barrier)
     run_barrier();
   for (olm_thread_cache_t *other = NULL; (other = next_cache(caches, other));) {
-    if (!OLM_LOAD_RELAXED(other->claimed))
+    if (olm_thread_cache_is_open(other))
       continue;
     await_outside(other);
     flush(other, everything);
-    end_claim(other);
+    set_open(other, true);
   }
   olm_mutex_unlock(&list_lock);
 }
@@ -201,14 +194,15 @@ void olm_thread_caches_divert(olm_caches_t *caches, bool diverted) {
   olm_mutex_lock(&list_lock);
   OLM_STORE_RELAXED(caches->diverted, diverted);
   for (olm_thread_cache_t *other = NULL; (other = next_cache(caches, other));)
-    end_claim(other);
+    set_open(other, true);
   olm_mutex_unlock(&list_lock);
 }
 
-static void destroy_caches(thread_t *thread) {
+static void destroy_caches(olm_resident_t *thread) {
   for (olm_thread_cache_t *own; (own = thread->first); olm_free(own)) {
     thread->first = own->next_of_thread;
-    thread->by_pool[own->cache.shared->index] = NULL;
+    thread->all[own->cache.shared->index] = NULL;
+    set_open(own, false);
     olm_batch_destroy(OLM_LOAD_RELAXED(own->batch));
     olm_cache_destroy(&own->cache);
   }
@@ -216,9 +210,10 @@ static void destroy_caches(thread_t *thread) {
 
 void olm_thread_caches_shut_down(void) {
   olm_mutex_lock(&list_lock);
-  for (thread_t *thread = LIST_FIRST(&running); thread; thread = LIST_NEXT(thread, link))
+  for (olm_resident_t *thread = LIST_FIRST(&running); thread; thread = LIST_NEXT(thread, link))
     destroy_caches(thread);
-  for (thread_t *thread; (thread = LIST_FIRST(&ended)); olm_table_unmap(thread, sizeof *thread)) {
+  for (olm_resident_t *thread; (thread = LIST_FIRST(&ended));
+       olm_table_unmap(thread, sizeof *thread)) {
     destroy_caches(thread);
     LIST_REMOVE(thread, link);
   }

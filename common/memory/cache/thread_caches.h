@@ -1,9 +1,9 @@
 /* The threads' caches: finding one, getting into it, draining it from outside, and thread exit.
  *
- * The owner gets in without an atomic operation: it raises `inside`, then checks `claimed`. Another
- * thread raises `claimed`, has the kernel run a barrier on every thread, and waits for `inside` to
- * fall (an asymmetric Dekker lock). Where the kernel has no such barrier, `claimed` stays raised.
- * An owner that finds it raised takes the lock instead. Nobody calls a driver from inside.
+ * A thread gets in without an atomic operation: it raises `inside`, then looks in `open`. Another
+ * thread clears that entry, has the kernel run a barrier on every thread, and waits for `inside` to
+ * fall (an asymmetric Dekker lock). Where the kernel has no such barrier, the entry stays clear. A
+ * thread that finds it clear takes the cache's lock instead. Nobody calls a driver from inside.
  *
  * A cache lives until shutdown. When its thread ends, it passes to the next that starts. */
 #ifndef OLM_MEMORY_CACHE_THREAD_CACHES_H
@@ -12,8 +12,6 @@
 #include "memory/cache/cache.h"
 
 typedef struct olm_thread_cache {
-  atomic_bool inside;  /* written by the owner; release */
-  atomic_bool claimed; /* written under the thread list's lock; release */
   olm_tally_t tally;
   olm_cache_t cache;
 
@@ -25,30 +23,40 @@ typedef struct olm_thread_cache {
   size_t unpolled_bytes;
   size_t unpolled_frees;
 
-  struct olm_thread_cache *next_of_thread; /* constant */
+  /* Constant. */
+  struct olm_resident *resident;
+  struct olm_thread_cache *next_of_thread;
 } olm_thread_cache_t;
 
-/* This thread's caches by pool index; never null. Its entries are written by the owner and by
- * shutdown, under the thread list's lock. */
-extern
-    __attribute__((visibility("hidden"),
-                   tls_model("initial-exec"))) _Thread_local olm_thread_cache_t **olm_thread_caches;
+/* A thread that has caches. All but `inside` is written under the lock of their list. */
+typedef struct olm_resident {
+  /* By pool index. */
+  _Atomic(olm_thread_cache_t *) open[OLM_MAX_POOLS]; /* release */
+  olm_thread_cache_t *all[OLM_MAX_POOLS];
 
-static inline void olm_thread_cache_leave(olm_thread_cache_t *own) {
-  OLM_STORE_RELEASE(own->inside, false);
+  atomic_bool inside; /* written by the thread; release */
+  unsigned shard;
+  olm_thread_cache_t *first;
+  LIST_ENTRY(olm_resident) link;
+} olm_resident_t;
+
+/* Never null: threads without caches share one that has none. */
+extern __attribute__((visibility("hidden"),
+                      tls_model("initial-exec"))) _Thread_local olm_resident_t *olm_resident;
+
+/* Gives the thread's cache; or null, and the caller takes a slow path. Leave in either case. */
+static inline olm_thread_cache_t *olm_resident_enter(olm_resident_t *self, uint32_t pool_index) {
+  OLM_STORE_RELAXED(self->inside, true);
+  atomic_signal_fence(memory_order_seq_cst);
+  return OLM_LOAD_ACQUIRE(self->open[pool_index]);
 }
 
-/* This thread's cache, entered; or null, and the caller takes a slow path. */
-static inline olm_thread_cache_t *olm_thread_cache_enter(uint32_t pool_index) {
-  olm_thread_cache_t *own = olm_thread_caches[pool_index];
-  if (OLM_UNLIKELY(!own))
-    return NULL;
-  OLM_STORE_RELAXED(own->inside, true);
-  atomic_signal_fence(memory_order_seq_cst);
-  if (OLM_LIKELY(!OLM_LOAD_ACQUIRE(own->claimed)))
-    return own;
-  olm_thread_cache_leave(own);
-  return NULL;
+static inline void olm_resident_leave(olm_resident_t *self) {
+  OLM_STORE_RELEASE(self->inside, false);
+}
+
+static inline bool olm_thread_cache_is_open(const olm_thread_cache_t *other) {
+  return OLM_LOAD_RELAXED(other->resident->open[other->cache.shared->index]) != NULL;
 }
 
 /* This thread's cache, made if need be. Null if it can have none. */
@@ -67,8 +75,9 @@ bool olm_thread_cache_open_batch(olm_thread_cache_t *own, const olm_queue_set_t 
 void olm_thread_cache_close_batch(olm_thread_cache_t *own);
 
 /* Keeps a claimed block until the work on the set's queues is done. Needs the cache. */
-static inline bool olm_thread_cache_defer(olm_thread_cache_t *own, const olm_queue_set_t *queues,
-                                          const olm_block_t *block) {
+static OLM_INLINE bool olm_thread_cache_defer(olm_thread_cache_t *own,
+                                              const olm_queue_set_t *queues,
+                                              const olm_block_t *block) {
   const olm_batch_t *batch = OLM_LOAD_RELAXED(own->batch);
   /* While the version stands no queue has a new epoch, so the batch's fences are still right. */
   bool is_open = batch && batch->slot_count < OLM_BATCH_SLOTS &&

@@ -61,9 +61,8 @@ static bool set_state(const olm_block_t *found, uint64_t full) {
   olm_block_t now = {0};
   if (!olm_lookup_start(found->base, &now) || now.seen != expected)
     return false;
-  uint16_t state = (uint16_t)expected;
-  OLM_STORE_RELAXED(*olm_slab_full_state(found->slab, found->state), full);
-  return atomic_compare_exchange_strong(found->state, &state, state | OLM_SLOT_EXTENDED);
+  OLM_STORE_RELAXED(*olm_slab_full_state(found->slab, found->state), full | found->requested);
+  return atomic_compare_exchange_strong(found->state, &now.slot_state, OLM_SLOT_EXTENDED);
 }
 
 /* Gives a block its queue, and records the use unless that is empty. False if it has changed. */

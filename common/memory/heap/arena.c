@@ -9,6 +9,8 @@ void olm_arena_init(olm_arena_t *arena, unsigned index, olm_pool_t *pool, olm_ac
   arena->idle.arena = arena;
   arena->index = index;
   arena->pool = pool;
+  arena->pool_index = account->pool_index;
+  arena->queues = account->queues;
   arena->account = account;
   arena->whole = account->flags & OL_MEM_POOL_FLAG_WHOLE_ALLOCATIONS;
   olm_backing_init(&arena->backing, account, &arena->lock, may_remap && !arena->whole);
@@ -26,10 +28,10 @@ void olm_arena_destroy(olm_arena_t *arena) {
   }
 }
 
-static void drop_descriptor(olm_range_t *range) {
+static void drop_descriptor(olm_arena_t *arena, olm_range_t *range) {
   range->size = 0;
-  range->next = range->arena->spare_descriptors;
-  range->arena->spare_descriptors = range;
+  range->next = arena->spare_descriptors;
+  arena->spare_descriptors = range;
 }
 
 bool olm_arena_prepare(olm_arena_t *arena) {
@@ -43,10 +45,9 @@ bool olm_arena_prepare(olm_arena_t *arena) {
   group->next = arena->descriptors;
   arena->descriptors = group;
   for (olm_range_t *range = group->ranges + OLM_RANGES_IN_GROUP; range-- > group->ranges;) {
-    range->pool = arena->pool;
     range->arena = arena;
     range->uses.lock.rank = OLM_RANK_LEAF;
-    drop_descriptor(range);
+    drop_descriptor(arena, range);
   }
   return true;
 }
@@ -60,6 +61,7 @@ static olm_range_t *new_descriptor(olm_arena_t *arena, unsigned heap, olm_region
   range->size = size;
   range->epoch = 0;
   range->list = &arena->idle;
+  range->bins = &arena->idle.bins[heap];
   range->heap = (uint8_t)heap;
   range->free = true;
   range->top = range->unpooled = false;
@@ -71,13 +73,13 @@ static olm_range_t *new_descriptor(olm_arena_t *arena, unsigned heap, olm_region
 static void insert(olm_range_t *range) {
   OLM_ASSERT(range->free);
   if (!range->top)
-    olm_bins_insert(olm_range_bins(range), range);
+    olm_bins_insert(range->bins, range);
 }
 
 static void take_out(olm_range_t *range) {
   OLM_ASSERT(range->free);
   if (!range->top)
-    olm_bins_remove(olm_range_bins(range), range);
+    olm_bins_remove(range->bins, range);
 }
 
 olm_range_t *olm_arena_add_region(olm_arena_t *arena, unsigned heap, olm_region_t *region,
@@ -104,7 +106,7 @@ olm_range_t *olm_arena_add_region(olm_arena_t *arena, unsigned heap, olm_region_
 void olm_range_retire_region(olm_range_t *range) {
   OLM_ASSERT(olm_range_is_whole_region(range));
   olm_regions_retire(&range->arena->backing.regions, range->region);
-  drop_descriptor(range);
+  drop_descriptor(range->arena, range);
 }
 
 void olm_arena_retire_reservations(olm_arena_t *arena) {
@@ -131,6 +133,7 @@ static olm_range_t *split(olm_range_t *range, size_t size) {
   olm_range_t *low =
       new_descriptor(range->arena, range->heap, range->region, olm_range_base(range), size);
   low->list = range->list;
+  low->bins = range->bins;
   low->epoch = range->epoch;
   low->below = range->below;
   low->above = range;
@@ -143,15 +146,16 @@ static olm_range_t *split(olm_range_t *range, size_t size) {
 }
 
 /* The reverse of split. The upper descriptor survives, so the top stays the top. */
-static olm_range_t *absorb_below(olm_range_t *range) {
-  olm_range_t *low = range->below;
-  OLM_STORE_RELEASE(range->base, olm_range_base(low));
+static olm_range_t *absorb_below(olm_arena_t *arena, olm_range_t *range, olm_range_t *low,
+                                 bool is_idle) {
   range->size += low->size;
-  range->epoch = olm_max(range->epoch, low->epoch);
-  range->below = low->below;
-  if (range->below)
-    range->below->above = range;
-  drop_descriptor(low);
+  if (!is_idle)
+    range->epoch = olm_max(range->epoch, low->epoch);
+  olm_range_t *below = range->below = low->below;
+  if (below)
+    below->above = range;
+  drop_descriptor(arena, low);
+  OLM_STORE_RELEASE(range->base, olm_range_base(low));
   return range;
 }
 
@@ -211,6 +215,40 @@ olm_range_t *olm_range_carve(const olm_range_request_t *request, olm_range_t *ra
   return carved;
 }
 
+olm_range_t *olm_range_carve_front(const olm_range_request_t *request, olm_range_t *range) {
+  olm_arena_t *arena = request->arena;
+  size_t size = request->size;
+  olm_bins_t *bins = range->bins;
+  bool is_binned = !range->top;
+  if (request->pending)
+    range->list->bytes -= size;
+  arena->heaps[request->heap].used += size;
+  if (is_binned)
+    olm_bins_remove(bins, range);
+  if (range->size == size) {
+    range->free = false;
+    return range;
+  }
+  olm_range_t *carved = arena->spare_descriptors;
+  arena->spare_descriptors = carved->next;
+  carved->size = size;
+  carved->heap = range->heap;
+  carved->free = carved->top = carved->unpooled = false;
+  carved->region = range->region;
+  olm_range_t *below = carved->below = range->below;
+  carved->above = range;
+  if (below)
+    below->above = carved;
+  range->below = carved;
+  range->size -= size;
+  if (is_binned)
+    olm_bins_insert(bins, range);
+  uintptr_t base = olm_range_base(range);
+  OLM_STORE_RELEASE(carved->base, base);
+  OLM_STORE_RELEASE(range->base, base + size);
+  return carved;
+}
+
 void olm_range_take_whole(olm_range_t *range) {
   take_out(range);
   range->free = false;
@@ -218,59 +256,72 @@ void olm_range_take_whole(olm_range_t *range) {
   range->arena->heaps[range->heap].used += range->size;
 }
 
-void olm_range_publish(olm_range_t *range) {
-  olm_arena_t *arena = range->arena;
-  olm_heap_t *heap = &arena->heaps[range->heap];
-  heap->peak = olm_max(heap->peak, heap->used);
+void olm_arena_note_peaks(olm_arena_t *arena) {
+  for (olm_heap_t *heap = arena->heaps; heap < arena->heaps + OLM_HEAP_COUNT; heap++)
+    heap->peak = olm_max(heap->peak, heap->used);
   arena->peak = olm_max(arena->peak, olm_arena_used(arena));
+}
+
+void olm_range_publish(olm_range_t *range) {
   if (OLM_LIKELY(range->size >= OLM_PAGE_SIZE))
     olm_map_set_range(olm_range_base(range), range->size, range);
   else
     olm_region_set_only_range(range->region, range);
 }
 
-static bool merges(const olm_range_t *range, const olm_range_t *neighbour, bool eagerly) {
-  return neighbour && neighbour->free && neighbour->list == range->list &&
+static bool merges(const olm_range_t *range, const olm_range_t *neighbour,
+                   const olm_free_list_t *list, bool eagerly) {
+  return neighbour && neighbour->free && neighbour->list == list &&
          (eagerly || neighbour->epoch == range->epoch);
 }
 
-static void merge_and_insert(olm_range_t *range, olm_free_list_t *list, uint64_t epoch,
-                             bool eagerly) {
-  OLM_ASSERT_HELD(&range->arena->lock);
-  range->free = true;
+static OLM_INLINE void merge_and_insert(olm_arena_t *arena, olm_range_t *range,
+                                        olm_free_list_t *list, uint64_t epoch, bool eagerly) {
+  OLM_ASSERT_HELD(&arena->lock);
+  bool is_idle = __builtin_constant_p(epoch) && epoch == 0 && list == &arena->idle;
   range->list = list;
+  range->bins = &list->bins[range->heap];
   range->epoch = epoch;
-  list->bytes += range->size;
-  if (merges(range, range->below, eagerly)) {
-    take_out(range->below);
-    absorb_below(range);
+  range->free = true;
+  if (!is_idle) {
+    list->bytes += range->size;
+    list->last_epoch = olm_max(list->last_epoch, epoch);
   }
-  if (merges(range, range->above, eagerly)) {
-    take_out(range->above);
-    range = absorb_below(range->above);
+  olm_range_t *below = range->below;
+  if (merges(range, below, list, eagerly)) {
+    olm_bins_remove(below->bins, below);
+    absorb_below(arena, range, below, is_idle);
   }
-  list->last_epoch = olm_max(list->last_epoch, epoch);
+  olm_range_t *above = range->above;
+  if (merges(range, above, list, eagerly)) {
+    take_out(above);
+    range = absorb_below(arena, above, range, is_idle);
+  }
   insert(range);
 }
 
 void olm_range_undo_carve(olm_range_t *range) {
   range->arena->heaps[range->heap].used -= range->size;
-  merge_and_insert(range, range->list, range->epoch, true);
+  merge_and_insert(range->arena, range, range->list, range->epoch, true);
 }
 
-static void free_to(olm_range_t *range, olm_free_list_t *list, uint64_t epoch, bool eagerly) {
+static OLM_INLINE void free_to(olm_arena_t *arena, olm_range_t *range, olm_free_list_t *list,
+                               uint64_t epoch, bool eagerly) {
   OLM_ASSERT(!range->free && !(OLM_LOAD_RELAXED(range->state) & OLM_STATE_LIVE));
-  olm_arena_t *arena = range->arena;
   olm_backing_unpin(range, ++arena->clock);
   arena->heaps[range->heap].used -= range->size;
-  merge_and_insert(range, list, epoch, eagerly);
+  merge_and_insert(arena, range, list, epoch, eagerly);
 }
 
-__attribute__((flatten)) void olm_range_free(olm_range_t *range) {
+__attribute__((flatten)) void olm_range_free_pooled(olm_arena_t *arena, olm_range_t *range) {
+  free_to(arena, range, &arena->idle, 0, true);
+}
+
+void olm_range_free(olm_range_t *range) {
   if (OLM_UNLIKELY(range->unpooled))
     olm_range_retire_region(range);
   else
-    free_to(range, &range->arena->idle, 0, true);
+    olm_range_free_pooled(range->arena, range);
 }
 
 void olm_range_lock_and_free(olm_range_t *range) {
@@ -284,14 +335,14 @@ __attribute__((flatten)) bool olm_range_free_pending(olm_range_t *range, olm_fre
                                                      bool eagerly) {
   if (!olm_backing_add_fence(range, (olm_fence_t){list->timeline, range->epoch}))
     return false;
-  free_to(range, list, range->epoch, eagerly);
+  free_to(range->arena, range, list, range->epoch, eagerly);
   return true;
 }
 
 void olm_range_move(olm_range_t *range, olm_free_list_t *list, uint64_t epoch) {
   take_out(range);
   range->list->bytes -= range->size;
-  merge_and_insert(range, list, epoch, true);
+  merge_and_insert(range->arena, range, list, epoch, true);
 }
 
 static bool is_usable(const olm_range_t *range, const olm_free_list_t *list) {
@@ -324,9 +375,10 @@ void olm_range_join(const olm_range_request_t *request) {
     while (olm_range_base(last) != base) {
       take_out(last->below);
       last->below->list->bytes -= last->below->size;
-      absorb_below(last);
+      absorb_below(request->arena, last, last->below, false);
     }
     last->list = request->pending;
+    last->bins = &request->pending->bins[request->heap];
     last->list->bytes += last->size;
     insert(last);
     return;

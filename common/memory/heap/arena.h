@@ -35,8 +35,9 @@ typedef struct olm_descriptor_group {
 
 typedef struct olm_arena {
   _Alignas(OLM_CACHE_LINE) olm_lock_t lock; /* guards the fields down to `idle` */
-  size_t peak;                              /* of the heaps' used bytes together */
-  uint64_t clock;                           /* counts frees */
+  size_t peak;        /* of the heaps' used bytes together, whenever it grew */
+  bool was_contended; /* a cache has left it, or come to it, for that reason */
+  uint64_t clock;     /* counts frees */
   olm_range_t *spare_descriptors;
   olm_descriptor_group_t *descriptors;
   olm_heap_t heaps[OLM_HEAP_COUNT];
@@ -44,8 +45,10 @@ typedef struct olm_arena {
 
   _Atomic(const olm_free_list_t *) last_tended; /* by a queue's cache; relaxed */
 
-  /* Constant. */
-  unsigned index;
+  /* Constant. A free reads them, so they have a line that the lock does not share. */
+  _Alignas(OLM_CACHE_LINE) unsigned index;
+  uint32_t pool_index;
+  const olm_queue_set_t *queues;
   olm_pool_t *pool; /* only for its descriptors to point at */
   olm_account_t *account;
   bool whole; /* every range is a region, and is never split */
@@ -68,10 +71,6 @@ void olm_arena_destroy(olm_arena_t *arena);
 
 static inline size_t olm_arena_used(const olm_arena_t *arena) {
   return arena->heaps[OLM_HEAP_SMALL].used + arena->heaps[OLM_HEAP_LARGE].used;
-}
-
-static inline olm_bins_t *olm_range_bins(const olm_range_t *range) {
-  return &range->list->bins[range->heap];
 }
 
 static inline bool olm_range_is_whole_region(const olm_range_t *range) {
@@ -98,8 +97,12 @@ uintptr_t olm_range_top_start(const olm_range_request_t *request, uintptr_t floo
  * free, and keeps its list and epoch. */
 olm_range_t *olm_range_carve(const olm_range_request_t *request, olm_range_t *range,
                              uintptr_t start);
+/* The same from its start, which needs one spare descriptor. */
+olm_range_t *olm_range_carve_front(const olm_range_request_t *request, olm_range_t *range);
 /* Takes all of a free range. */
 void olm_range_take_whole(olm_range_t *range);
+/* Call when it has had to grow. By then caches hold no ranges, so `used` tells the truth. */
+void olm_arena_note_peaks(olm_arena_t *arena);
 /* One of these follows a carve. The first enters the range in the address map. */
 void olm_range_publish(olm_range_t *range);
 void olm_range_undo_carve(olm_range_t *range);
@@ -107,6 +110,7 @@ void olm_range_undo_carve(olm_range_t *range);
 /* Frees a range that nothing uses any more. The second takes the lock by itself. */
 void olm_range_free(olm_range_t *range);
 void olm_range_lock_and_free(olm_range_t *range);
+void olm_range_free_pooled(olm_arena_t *arena, olm_range_t *range);
 /* Frees a range that the list's queue uses until range->epoch. False means no host memory.
  * `eagerly` merges it with the list's older ranges too, which then take longer to reach others:
  * right for a queue that will allocate again, wrong for one that only frees. */

@@ -27,6 +27,6 @@ olm_range_t *olm_bins_find(const olm_bins_t *bins, size_t size, size_t alignment
   if (best)
     return best;
   /* From here on every range fits, however it is aligned. */
-  unsigned sure = olm_bin_of(size + alignment - OLM_QUANTUM) + 1;
+  size_t sure = olm_bin_of(size + alignment - OLM_QUANTUM) + 1;
   return best_of_bin(olm_bins_from(bins, sure), size, alignment);
 }

@@ -75,6 +75,32 @@ __attribute__((flatten)) olm_range_t *olm_fit_ready(const olm_range_request_t *r
   return OLM_LIKELY(carved) ? carved : take_elsewhere(request, SECOND_CHOICES);
 }
 
+static OLM_NOINLINE olm_range_t *fit_again(olm_arena_t *arena, olm_free_list_t *pending,
+                                           size_t size) {
+  olm_range_request_t request = olm_usual_request(arena, pending, size);
+  return olm_fit_ready(&request);
+}
+
+olm_range_t *olm_fit_usual(const olm_range_request_t *request) {
+  olm_arena_t *arena = request->arena;
+  size_t size = request->size;
+  olm_range_t *range = olm_range_find(request);
+  if (!range) {
+    range = arena->heaps[request->heap].top;
+    /* The block may start in a pending range below the top. */
+    if (!range || range->size <= size || (request->pending && range->below && range->below->free))
+      return fit_again(arena, request->pending, size);
+  }
+  uintptr_t start = olm_range_base(range);
+  if (OLM_UNLIKELY((!range->top && olm_range_is_oversized(range, size)) ||
+                   !arena->spare_descriptors ||
+                   olm_backing_pin(range->region, start, start + size, user_of(request))))
+    return fit_again(arena, request->pending, size);
+  olm_range_t *carved = olm_range_carve_front(request, range);
+  olm_map_set_range(start, size, carved);
+  return carved;
+}
+
 olm_range_t *olm_fit_anywhere(const olm_range_request_t *request) {
   if (request->arena->whole)
     return olm_whole_take(request, true);
@@ -109,7 +135,7 @@ static olm_range_t *claim(const olm_range_request_t *request, olm_mapping_t **st
     if (range->top) {
       floor = blocked_until;
     } else {
-      olm_bins_remove(olm_range_bins(range), range);
+      olm_bins_remove(range->bins, range);
       range->next = set_aside;
       set_aside = range;
     }
@@ -117,7 +143,7 @@ static olm_range_t *claim(const olm_range_request_t *request, olm_mapping_t **st
   while (set_aside) {
     olm_range_t *restored = set_aside;
     set_aside = restored->next;
-    olm_bins_insert(olm_range_bins(restored), restored);
+    olm_bins_insert(restored->bins, restored);
   }
   return start ? olm_range_carve(request, range, start) : NULL;
 }
@@ -183,6 +209,7 @@ static ol_plugin_status_t grow(const olm_range_request_t *request, olm_range_t *
     return status;
   }
   olm_range_publish(range);
+  olm_arena_note_peaks(arena);
   *out = range;
   return 0;
 }

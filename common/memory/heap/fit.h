@@ -19,6 +19,17 @@ static inline olm_range_request_t olm_range_request(olm_arena_t *arena, olm_free
   };
 }
 
+/* That of nearly every large block. `size` is rounded already, and the arena is not of whole ones.
+ */
+static inline olm_range_request_t olm_usual_request(olm_arena_t *arena, olm_free_list_t *pending,
+                                                    size_t size) {
+  return (olm_range_request_t){arena, pending, size, OLM_QUANTUM,
+                               size < OLM_MIB ? OLM_HEAP_SMALL : OLM_HEAP_LARGE};
+}
+
+/* olm_fit_ready, for such a request. */
+olm_range_t *olm_fit_usual(const olm_range_request_t *request);
+
 /* These two need the arena's lock and call no driver. The first gives a good fit, and the second
  * any place at all, in either heap. Null if there is none. */
 olm_range_t *olm_fit_ready(const olm_range_request_t *request);

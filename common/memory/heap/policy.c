@@ -31,6 +31,8 @@ size_t olm_policy_budget(const olm_arena_t *arena, size_t peak) {
   olm_amount_t usual = {.share = arena->whole ? WHOLE_SLACK : share};
   size_t slack = olm_amount_of(olm_settings.slack.set ? olm_settings.slack : usual, peak);
   size_t least = LEAST_SLACK_STEPS * step_of(arena, OLM_HEAP_LARGE, 0);
+  if (arena->was_contended)
+    least = olm_max(least, olm_min(peak, OLM_CONTENDED_SLACK));
   return olm_min(peak + olm_min(olm_max(slack, least), SIZE_MAX / 2),
                  olm_max(OLM_LOAD_RELAXED(arena->account->fair_share), peak));
 }
@@ -82,7 +84,7 @@ void olm_arena_retire_idle(olm_arena_t *arena, size_t keep) {
     next = range->next;
     /* A segment stays if a smaller one would clear the excess by itself. */
     if (staying <= keep || (next && next->size >= staying - keep)) {
-      olm_bins_insert(olm_range_bins(range), range);
+      olm_bins_insert(range->bins, range);
       continue;
     }
     staying = olm_subtract(staying, range->region->extent.size);
@@ -97,6 +99,20 @@ void olm_arena_lower_peaks(olm_arena_t *arena, size_t most) {
   for (olm_heap_t *heap = arena->heaps; heap < arena->heaps + OLM_HEAP_COUNT; heap++)
     heap->peak = olm_max(olm_min(heap->peak, most), heap->used);
   olm_unlock(&arena->lock);
+}
+
+void olm_arena_note_contention(olm_arena_t *arena) {
+  olm_lock(&arena->lock);
+  arena->was_contended = true;
+  arena->peak = 0;
+  olm_unlock(&arena->lock);
+}
+
+size_t olm_arena_excess(olm_arena_t *arena) {
+  olm_lock(&arena->lock);
+  size_t budget = olm_policy_budget(arena, olm_max(arena->peak, olm_arena_used(arena)));
+  olm_unlock(&arena->lock);
+  return olm_subtract(olm_backing_bytes(&arena->backing), budget);
 }
 
 size_t olm_arena_largest_free(olm_arena_t *arena) {

@@ -4,6 +4,10 @@
 
 #include "memory/heap/arena.h"
 
+/* Threads remap one at a time, so the arenas that they have spread over keep up to this much idle.
+ */
+#define OLM_CONTENDED_SLACK (64 * OLM_MIB)
+
 /* Whether a block should stay out of this idle segment. It would keep all of it from being
  * released, which matters if the rest is larger than the block, or a good part of the slack. */
 static inline bool olm_range_is_oversized(const olm_range_t *range, size_t size) {
@@ -24,6 +28,10 @@ size_t olm_policy_budget(const olm_arena_t *arena, size_t peak);
 void olm_arena_retire_idle(olm_arena_t *arena, size_t keep);
 /* Ends a phase of the program: the slack of the next is measured from its own peak. */
 void olm_arena_lower_peaks(olm_arena_t *arena, size_t most);
+/* A cache has left it or come to it, so its peak is void, and remapping would hold up others. */
+void olm_arena_note_contention(olm_arena_t *arena);
+/* What it holds beyond its budget. Needs `grow`. */
+size_t olm_arena_excess(olm_arena_t *arena);
 /* For error details: the most that one more block could take without growth. Needs `grow`. */
 size_t olm_arena_largest_free(olm_arena_t *arena);
 

@@ -55,7 +55,7 @@ bool olm_map_prepare(uintptr_t base, size_t size) {
   return prepared;
 }
 
-void olm_map_set_range(uintptr_t base, size_t size, const void *range) {
+static OLM_NOINLINE void set_across_leaves(uintptr_t base, size_t size, const void *range) {
   uintptr_t end = (base + size) >> OLM_PAGE_SHIFT;
   uintptr_t page = base >> OLM_PAGE_SHIFT;
   _Atomic uintptr_t *entry = olm_map_entry(page);
@@ -67,6 +67,22 @@ void olm_map_set_range(uintptr_t base, size_t size, const void *range) {
       return;
     entry = page % (1 << OLM_LEAF_BITS) != 0 ? entry + step : olm_map_entry(page);
   }
+}
+
+void olm_map_set_range(uintptr_t base, size_t size, const void *range) {
+  const uintptr_t leaf_bytes = (uintptr_t)1 << (OLM_PAGE_SHIFT + OLM_LEAF_BITS);
+  uintptr_t number = base / leaf_bytes;
+  size_t index = base % leaf_bytes >> OLM_PAGE_SHIFT;
+  size_t end = (base % leaf_bytes + size) >> OLM_PAGE_SHIFT;
+  if (OLM_UNLIKELY(index == 0 || end > 1 << OLM_LEAF_BITS || number >= 1 << OLM_BRANCH_BITS)) {
+    set_across_leaves(base, size, range);
+    return;
+  }
+  olm_map_leaf_t *leaf = OLM_LOAD_ACQUIRE(olm_map_low.leaves[number]);
+  do {
+    OLM_STORE_RELEASE(leaf->entries[index], (uintptr_t)range);
+    index = (index | (index - 1)) + 1;
+  } while (index < end);
 }
 
 void olm_map_set_pages(uintptr_t base, size_t size, uintptr_t entry) {

@@ -37,15 +37,15 @@ extern __attribute__((visibility("hidden"))) _Atomic(olm_map_branch_t *) olm_map
 
 /* Null if no memory of the library's lies near the page. */
 static inline _Atomic uintptr_t *olm_map_entry(uintptr_t page) {
-  uintptr_t high = page >> (OLM_LEAF_BITS + OLM_BRANCH_BITS);
+  uintptr_t number = page >> OLM_LEAF_BITS;
   olm_map_branch_t *branch = &olm_map_low;
-  if (OLM_UNLIKELY(high != 0)) {
-    branch = OLM_LOAD_ACQUIRE(olm_map_root[high]);
+  if (OLM_UNLIKELY(number >= 1 << OLM_BRANCH_BITS)) {
+    branch = OLM_LOAD_ACQUIRE(olm_map_root[number >> OLM_BRANCH_BITS]);
     if (!branch)
       return NULL;
+    number %= 1 << OLM_BRANCH_BITS;
   }
-  olm_map_leaf_t *leaf =
-      OLM_LOAD_ACQUIRE(branch->leaves[(page >> OLM_LEAF_BITS) % (1 << OLM_BRANCH_BITS)]);
+  olm_map_leaf_t *leaf = OLM_LOAD_ACQUIRE(branch->leaves[number]);
   return OLM_LIKELY(leaf) ? &leaf->entries[page % (1 << OLM_LEAF_BITS)] : NULL;
 }
 

@@ -14,7 +14,7 @@ typedef struct olm_range {
   _Alignas(OLM_CACHE_LINE) olm_state_t state;
   _Atomic uintptr_t base;   /* changes only while not live; release */
   _Atomic size_t requested; /* likewise */
-  olm_pool_t *pool;         /* constant */
+  struct olm_arena *arena;  /* constant */
   size_t size;
   /* Of a free or cached range: when its queue is done with it. Of a live block with a queue: the
    * first epoch that can hold work on it. */
@@ -26,7 +26,7 @@ typedef struct olm_range {
   bool top;      /* the free end of a reservation, which is in no bin */
   bool unpooled; /* a whole driver allocation, which is released when it is freed */
 
-  struct olm_arena *arena; /* constant */
+  struct olm_bins *bins; /* that list's, for its heap */
   struct olm_region *region;
   struct olm_range *below; /* its neighbours in the region */
   struct olm_range *above;

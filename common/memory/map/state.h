@@ -28,23 +28,12 @@ static inline bool olm_state_is_only_on(uint64_t state, uint64_t queue_id) {
   return (state & ~OLM_STATE_LOW) == olm_state_live(queue_id);
 }
 
-/* A slot's has 16 bits, so that those of a few hundred thousand stay in the processor's cache. */
+/* A slot's has 16 bits, so that those of a few hundred thousand stay in the processor's cache. It
+ * is 0, or the size that was requested, or the following. */
 typedef _Atomic uint16_t olm_slot_state_t;
 
-#define OLM_SLOT_LIVE 0x8000U
-#define OLM_SLOT_EXTENDED 0x4000U /* its slab keeps a full state for it */
-#define OLM_SLOT_SIZE 0x3fffU     /* the low bits of the requested size */
-
-/* So a slot may be larger than its request by less than this. */
-#define OLM_MAX_SLOT_ALIGNMENT ((size_t)OLM_SLOT_SIZE + 1)
-
-static inline uint16_t olm_slot_state_live(size_t requested) {
-  return (uint16_t)(OLM_SLOT_LIVE | (requested & OLM_SLOT_SIZE));
-}
-
-static inline size_t olm_slot_requested(uint16_t state, size_t slot_size) {
-  return slot_size - ((slot_size - state) & OLM_SLOT_SIZE);
-}
+/* It is live, and its slab keeps a full state for it, whose low bits are the size. */
+#define OLM_SLOT_EXTENDED UINT16_MAX
 
 typedef struct olm_free_token olm_free_token_t;
 typedef void (*olm_free_hook_t)(void *address, olm_free_token_t *token);

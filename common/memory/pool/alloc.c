@@ -8,9 +8,9 @@ static inline bool is_poolable(const olm_pool_t *pool, size_t size, size_t align
   return size <= OLM_LOAD_RELAXED(pool->pooled_max) && alignment <= OLM_MAX_ALIGNMENT;
 }
 
-/* Needs the cache, whose free list `pending` is. It does not count the block. */
-static OLM_INLINE void *take(olm_cache_t *cache, olm_free_list_t *pending,
-                             const olm_alloc_args_t *args) {
+/* Needs the cache. It does not count the block. */
+static void *take(olm_cache_t *cache, const olm_alloc_args_t *args) {
+  olm_free_list_t *pending = cache->pending;
   if (OLM_UNLIKELY(!is_poolable(args->pool, args->size, args->alignment)))
     return NULL;
   size_t slot_size = olm_pool_slot_size(args->pool, args->size, args->alignment);
@@ -39,7 +39,7 @@ static OLM_NOINLINE ol_result_t alloc_locked(olm_alloc_args_t args, olm_timeline
     olm_queue_cache_lock(search.queue);
   else
     olm_lock(&cache->lock);
-  void *address = take(cache, cache->pending, &args);
+  void *address = take(cache, &args);
   olm_unlock(&cache->lock);
   if (!address)
     return olm_alloc_slow(&search);
@@ -53,94 +53,130 @@ static OLM_NOINLINE ol_result_t note_rise(olm_thread_cache_t *own) {
   return OL_SUCCESS;
 }
 
-/* Counts the block, and leaves the cache. */
-static OLM_INLINE ol_result_t hand_out(olm_thread_cache_t *own, void *address, size_t size,
-                                       void **out) {
-  olm_thread_cache_leave(own);
-  *out = address;
+static OLM_INLINE ol_result_t count_in(olm_thread_cache_t *own, size_t size) {
   return OLM_UNLIKELY(olm_tally_add(&own->tally, size)) ? note_rise(own) : OL_SUCCESS;
 }
 
-/* `queue` is null for a block with no work pending. */
-static OLM_INLINE ol_result_t alloc_inside(olm_thread_cache_t *own, olm_queue_cache_t *queue,
-                                           olm_alloc_args_t args, void **out) {
+static OLM_NOINLINE ol_result_t alloc_missed(olm_pool_t *pool, olm_timeline_t *timeline,
+                                             size_t size, size_t alignment, void **out) {
+  bool in_order = timeline && olm_pool_follows(pool, timeline);
+  return alloc_locked((olm_alloc_args_t){pool, timeline, size, alignment, false},
+                      in_order ? timeline : NULL, out);
+}
+
+/* The cache for a block in the queue's order, or with null for an idle one. It is entered, or null.
+ */
+static OLM_INLINE olm_cache_t *cache_for(olm_thread_cache_t *own, olm_timeline_t *timeline) {
+  if (OLM_UNLIKELY(!own))
+    return NULL;
+  olm_queue_cache_t *queue = timeline ? olm_queue_cache_enter(own, timeline) : NULL;
+  if (timeline)
+    return queue ? &queue->cache : NULL;
+  return &own->cache;
+}
+
+/* A slot that the magazine has not got, or a block for the CPU as well as a queue. */
+static OLM_NOINLINE ol_result_t alloc_general(olm_pool_t *pool, olm_timeline_t *timeline,
+                                              size_t size, size_t alignment, void **out) {
+  olm_resident_t *self = olm_resident;
+  olm_thread_cache_t *own = olm_resident_enter(self, pool->caches.index);
+  olm_cache_t *cache =
+      cache_for(own, timeline && olm_pool_follows(pool, timeline) ? timeline : NULL);
   void *address =
-      queue ? take(&queue->cache, queue->cache.pending, &args) : take(&own->cache, NULL, &args);
-  if (OLM_LIKELY(address))
-    return hand_out(own, address, args.size, out);
-  olm_thread_cache_leave(own);
-  return olm_alloc_slow(&(olm_search_t){args, queue, own, out});
+      cache ? take(cache, &(olm_alloc_args_t){pool, timeline, size, alignment, false}) : NULL;
+  olm_resident_leave(self);
+  if (!address)
+    return alloc_missed(pool, timeline, size, alignment, out);
+  *out = address;
+  return count_in(own, size);
 }
 
-static OLM_INLINE ol_result_t alloc_idle(olm_alloc_args_t args, void **out) {
-  olm_thread_cache_t *own = olm_thread_cache_enter(args.pool->caches.index);
-  return OLM_LIKELY(own) ? alloc_inside(own, NULL, args, out) : alloc_locked(args, NULL, out);
+/* Leaves the cache. */
+static OLM_INLINE ol_result_t hand_out_range(olm_thread_cache_t *own, olm_timeline_t *timeline,
+                                             olm_range_t *range, size_t size, void **out) {
+  olm_resident_leave(own->resident);
+  *out = olm_range_hand_out(range, size, timeline, timeline != NULL);
+  return count_in(own, size);
 }
 
-static OLM_NOINLINE ol_result_t alloc_general(olm_pool_t *pool, size_t size, size_t alignment,
-                                              void **out) {
-  return alloc_idle((olm_alloc_args_t){.pool = pool, .size = size, .alignment = alignment}, out);
+static OLM_INLINE ol_result_t carve(olm_thread_cache_t *own, olm_cache_t *cache,
+                                    olm_timeline_t *timeline, size_t size, void **out) {
+  if (timeline && !cache->pending)
+    __builtin_unreachable();
+  olm_range_t *range = olm_cache_take_usual(cache, timeline ? cache->pending : NULL,
+                                            olm_align_up(size, OLM_QUANTUM));
+  if (OLM_LIKELY(range))
+    return hand_out_range(own, timeline, range, size, out);
+  olm_resident_leave(own->resident);
+  return alloc_missed(OLM_LOAD_RELAXED(cache->arena)->pool, timeline, size, OLM_QUANTUM, out);
 }
 
-static OLM_INLINE ol_result_t alloc(olm_pool_t *pool, size_t size, size_t alignment, void **out) {
-  size_t slot_size = olm_pool_slot_size(pool, size, alignment);
-  olm_thread_cache_t *own =
-      slot_size <= OLM_SMALL_MAX ? olm_thread_cache_enter(pool->caches.index) : NULL;
-  if (!own)
-    return alloc_general(pool, size, alignment, out);
-  olm_magazine_t *magazine = &own->cache.magazines[olm_class_of(slot_size)];
-  if (OLM_UNLIKELY(magazine->top == magazine->bottom)) {
-    olm_thread_cache_leave(own);
-    return alloc_general(pool, size, alignment, out);
+static OLM_NOINLINE OLM_FLATTEN ol_result_t carve_idle(olm_thread_cache_t *own, size_t size,
+                                                       void **out) {
+  return carve(own, &own->cache, NULL, size, out);
+}
+
+static OLM_NOINLINE OLM_FLATTEN __attribute__((nonnull)) ol_result_t
+carve_queued(olm_thread_cache_t *own, olm_timeline_t *timeline, size_t size, olm_cache_t *cache,
+             void **out) {
+  return carve(own, cache, timeline, size, out);
+}
+
+static OLM_INLINE ol_result_t alloc_large(olm_pool_t *pool, olm_timeline_t *timeline, size_t size,
+                                          size_t alignment, void **out) {
+  olm_resident_t *self = olm_resident;
+  olm_thread_cache_t *own = olm_resident_enter(self, pool->caches.index);
+  olm_cache_t *cache = cache_for(own, timeline);
+  if (OLM_UNLIKELY(!cache || size > OLM_LOAD_RELAXED(pool->divided_max) ||
+                   alignment > OLM_QUANTUM)) {
+    olm_resident_leave(self);
+    return alloc_general(pool, timeline, size, alignment, out);
   }
-  return hand_out(own, olm_slot_make_live(*--magazine->top, size, 0), size, out);
+  olm_range_t *range = olm_cache_retake(cache, olm_align_up(size, OLM_QUANTUM), 0);
+  if (range)
+    return hand_out_range(own, timeline, range, size, out);
+  return timeline ? carve_queued(own, timeline, size, cache, out) : carve_idle(own, size, out);
+}
+
+/* `in_order` is a constant, and says whether there is a timeline. */
+static OLM_INLINE ol_result_t alloc(olm_pool_t *pool, olm_timeline_t *timeline, bool in_order,
+                                    size_t size, size_t alignment, void **out) {
+  if (in_order && !timeline)
+    __builtin_unreachable();
+  size_t last_byte = size - 1;
+  if (size > OLM_SMALL_MAX)
+    return alloc_large(pool, timeline, size, alignment, out);
+  if (!in_order)
+    last_byte |= alignment ? alignment - 1 : 0;
+  /* Few blocks on a queue ask for more than every slot has. */
+  if (OLM_UNLIKELY(in_order ? alignment > OLM_MIN_ALIGNMENT : alignment > OLM_SMALL_MAX))
+    return alloc_general(pool, timeline, size, alignment, out);
+  olm_resident_t *self = olm_resident;
+  olm_thread_cache_t *own = olm_resident_enter(self, pool->caches.index);
+  olm_queue_cache_t *queue =
+      in_order && OLM_LIKELY(own) ? olm_queue_cache_enter(own, timeline) : NULL;
+  if (OLM_LIKELY(in_order ? queue != NULL : own != NULL)) {
+    olm_magazine_t *magazine =
+        (in_order ? queue->cache.by_size : own->cache.by_size)[last_byte / OLM_MIN_ALIGNMENT];
+    olm_slot_t *top = magazine->top;
+    if (OLM_LIKELY(top != magazine->bottom && (!in_order || top[-1].full_state))) {
+      magazine->top = --top;
+      *out = in_order ? olm_slot_make_live_on(top, size, OLM_LOAD_RELAXED(timeline->queue_id))
+                      : olm_slot_make_live(*top, size, 0);
+      olm_resident_leave(self);
+      return count_in(own, size);
+    }
+  }
+  olm_resident_leave(self);
+  return alloc_general(pool, timeline, size, alignment, out);
 }
 
 ol_result_t olm_memory_alloc(olm_pool_t *pool, size_t size, void **out) {
-  return alloc(pool, size, 0, out);
+  return alloc(pool, NULL, false, size, 0, out);
 }
 
 ol_result_t olm_memory_alloc_aligned(olm_pool_t *pool, size_t size, size_t alignment, void **out) {
-  return alloc(pool, size, alignment, out);
-}
-
-/* For a thread that has not got the queue's cache. */
-static OLM_NOINLINE ol_result_t alloc_outside(olm_pool_t *pool, olm_timeline_t *timeline,
-                                              size_t size, size_t alignment, void **out) {
-  olm_alloc_args_t args = {pool, timeline, size, alignment, false};
-  return olm_pool_follows(pool, timeline) ? alloc_locked(args, timeline, out)
-                                          : alloc_idle(args, out);
-}
-
-static OLM_NOINLINE ol_result_t alloc_queued_general(olm_pool_t *pool, olm_timeline_t *timeline,
-                                                     size_t size, size_t alignment, void **out) {
-  olm_thread_cache_t *own = olm_thread_cache_enter(pool->caches.index);
-  olm_queue_cache_t *queue = own ? olm_queue_cache_enter(own, &pool->caches, timeline) : NULL;
-  if (OLM_LIKELY(queue))
-    return alloc_inside(own, queue, (olm_alloc_args_t){pool, timeline, size, alignment, false},
-                        out);
-  if (own)
-    olm_thread_cache_leave(own);
-  return alloc_outside(pool, timeline, size, alignment, out);
-}
-
-static OLM_INLINE ol_result_t alloc_queued(olm_pool_t *pool, olm_timeline_t *timeline, size_t size,
-                                           size_t alignment, void **out) {
-  size_t slot_size = olm_pool_slot_size(pool, size, alignment);
-  olm_thread_cache_t *own =
-      slot_size <= OLM_SMALL_MAX ? olm_thread_cache_enter(pool->caches.index) : NULL;
-  if (!own)
-    return alloc_queued_general(pool, timeline, size, alignment, out);
-  olm_queue_cache_t *queue = olm_queue_cache_enter(own, &pool->caches, timeline);
-  olm_magazine_t *magazine = queue ? &queue->cache.magazines[olm_class_of(slot_size)] : NULL;
-  if (OLM_UNLIKELY(!magazine || magazine->top == magazine->bottom ||
-                   !magazine->top[-1].full_state)) {
-    olm_thread_cache_leave(own);
-    return alloc_queued_general(pool, timeline, size, alignment, out);
-  }
-  void *address =
-      olm_slot_make_live_on(--magazine->top, size, OLM_LOAD_RELAXED(timeline->queue_id));
-  return hand_out(own, address, size, out);
+  return alloc(pool, NULL, false, size, alignment, out);
 }
 
 /* The block belongs to the stream, and the graph uses it. */
@@ -159,17 +195,18 @@ static OLM_NOINLINE ol_result_t alloc_captured(olm_alloc_args_t args, void **out
   return error;
 }
 
-static OLM_NOINLINE ol_result_t alloc_with_duties(olm_pool_t *pool, olm_timeline_t *timeline,
-                                                  size_t size, size_t alignment, void **out) {
+static OLM_NOINLINE OLM_FLATTEN ol_result_t alloc_with_duties(olm_pool_t *pool,
+                                                              olm_timeline_t *timeline, size_t size,
+                                                              size_t alignment, void **out) {
   if (OLM_UNLIKELY(olm_timeline_name(timeline)))
     return alloc_captured((olm_alloc_args_t){pool, timeline, size, alignment, false}, out);
-  return alloc_queued(pool, timeline, size, alignment, out);
+  return alloc(pool, timeline, true, size, alignment, out);
 }
 
 ol_result_t olm_memory_alloc_async(olm_pool_t *pool, olm_timeline_t *timeline, size_t size,
                                    size_t alignment, void **out) {
   return olm_timeline_has_duties(timeline) ? alloc_with_duties(pool, timeline, size, alignment, out)
-                                           : alloc_queued(pool, timeline, size, alignment, out);
+                                           : alloc(pool, timeline, true, size, alignment, out);
 }
 
 ol_result_t olm_memory_alloc_scratch(olm_device_t *device, olm_timeline_t *timeline, size_t size,
@@ -181,7 +218,7 @@ ol_result_t olm_memory_alloc_scratch(olm_device_t *device, olm_timeline_t *timel
     range = olm_deferred_take(&pool->deferred,
                               olm_range_request(&pool->arenas.first, NULL, size, 0).size, timeline);
   if (!range)
-    return alloc_idle(args, out);
+    return alloc_locked(args, NULL, out);
   olm_live_add(&pool->caches.live, olm_thread_cache_tally(olm_thread_cache(&pool->caches)), size);
   *out = olm_alloc_finish(&args, NULL, range);
   return OL_SUCCESS;

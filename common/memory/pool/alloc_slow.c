@@ -1,6 +1,7 @@
 #include "memory/pool/alloc_slow.h"
 
 #include "base/error.h"
+#include "memory/heap/policy.h"
 #include "memory/pool/headroom.h"
 #include "memory/pool/pressure.h"
 #include "memory/pool/recovery.h"
@@ -22,10 +23,20 @@ static olm_touch_t touch_for(const olm_search_t *search) {
   return OLM_TOUCH_ROUTINE;
 }
 
+static bool is_bloated(olm_pool_t *pool) {
+  size_t allowed = 2 * olm_live_recent_peak(&pool->caches.live);
+  for (olm_arena_t *arena = NULL; (arena = olm_arenas_next(&pool->arenas, arena));)
+    allowed += OLM_CONTENDED_SLACK;
+  return olm_pool_reserved(pool) > allowed;
+}
+
 /* Each arena keeps its own peak, so threads that take turns could multiply the pool. */
 static bool should_borrow(olm_pool_t *pool) {
-  return olm_arenas_are_several(&pool->arenas) &&
-         olm_pool_reserved(pool) / 2 > olm_live_recent_peak(&pool->caches.live);
+  if (!olm_arenas_are_several(&pool->arenas))
+    return false;
+  if (olm_pool_reserved(pool) / 3 * 2 > olm_live_recent_peak(&pool->caches.live))
+    olm_reclaim_excess(pool);
+  return is_bloated(pool);
 }
 
 static ol_plugin_status_t find_memory(const olm_search_t *search) {

@@ -121,7 +121,7 @@ static void note_pending(const freeing_t *freeing) {
   }
 }
 
-void olm_free_poll_if_due(olm_pool_t *pool, olm_thread_cache_t *own) {
+OLM_NOINLINE void olm_free_poll_if_due(olm_pool_t *pool, olm_thread_cache_t *own) {
   size_t busy = OLM_LOAD_RELAXED(pool->queues->busy);
   bool is_due =
       own->unpolled_bytes >= olm_pool_poll_bytes(pool) ||
@@ -188,7 +188,8 @@ static bool put_in_order(const freeing_t *freeing, olm_timeline_t *order) {
   bool done = is_own || block->slab
                   ? olm_cache_put(&queue->cache, block, epoch)
                   : olm_cache_free_to_arena(&queue->cache, block->range, epoch, false);
-  bool is_due = done && !freeing->graph && olm_queue_cache_note_free(queue, extent);
+  bool is_due = done && !freeing->graph && olm_queue_cache_note_free(queue, extent) &&
+                olm_queue_cache_is_due(queue);
   olm_unlock(&queue->cache.lock);
   if (is_due)
     olm_queue_cache_tend(queue);
@@ -320,8 +321,8 @@ ol_result_t olm_memory_disown(void *address, olm_timeline_t *timeline, olm_fence
     *link = hooked->next;
   olm_uses_destroy(freeing.uses);
   olm_block_t *block = &freeing.block;
-  block->seen = block->slab ? olm_slot_state_live(block->requested)
-                            : olm_state_live(0) | (block->seen & OLM_STATE_LOW);
+  block->slot_state = (uint16_t)block->requested;
+  block->seen = olm_state_live(0) | (block->seen & OLM_STATE_LOW);
   olm_block_restore(block);
   note_pending(&freeing);
   *fences = freeing.fences;

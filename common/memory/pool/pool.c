@@ -37,10 +37,10 @@ static olm_pool_t *create(olm_device_t *device, ol_alloc_type_t type, uint32_t f
     return NULL;
   uint32_t index = OLM_LOAD_RELAXED(pool_count);
   pool->unpooled_above = is_default ? olm_settings.pool_threshold : SIZE_MAX;
-  if (!(flags & OL_MEM_POOL_FLAG_WHOLE_ALLOCATIONS))
-    pool->small_max = olm_min(OLM_SMALL_MAX, pool->unpooled_above);
+  bool has_slabs = !(flags & OL_MEM_POOL_FLAG_WHOLE_ALLOCATIONS);
   pool->queues = olm_queue_set_of(type == OL_ALLOC_TYPE_DEVICE ? device : NULL);
-  pool->account = (olm_account_t){.device = device,
+  pool->account = (olm_account_t){.pool_index = index,
+                                  .device = device,
                                   .type = type,
                                   .flags = flags,
                                   .is_default = is_default,
@@ -52,13 +52,15 @@ static olm_pool_t *create(olm_device_t *device, ol_alloc_type_t type, uint32_t f
   /* A vendor's sanitizer can divide only a segment into blocks. */
   bool watched = olm_settings.check && device->ops->WatchBlock;
   olm_arenas_init(&pool->arenas, pool, &pool->account, olm_settings.virtual_memory && !watched);
-  olm_slabs_init(&pool->slabs, &pool->arenas.first, index);
+  olm_slabs_init(&pool->slabs, &pool->arenas.first);
   olm_deferred_init(&pool->deferred);
-  pool->caches = (olm_caches_t){.index = index,
-                                .slabs = &pool->slabs,
-                                .arenas = &pool->arenas,
-                                .deferred = &pool->deferred,
-                                .live.lock.rank = OLM_RANK_LEAF};
+  pool->caches =
+      (olm_caches_t){.index = index,
+                     .small_max = has_slabs ? olm_min(OLM_SMALL_MAX, pool->unpooled_above) : 0,
+                     .slabs = &pool->slabs,
+                     .arenas = &pool->arenas,
+                     .deferred = &pool->deferred,
+                     .live.lock.rank = OLM_RANK_LEAF};
   pools[index] = pool;
   OLM_STORE_RELEASE(pool_count, index + 1);
   return pool;
@@ -110,6 +112,8 @@ void olm_pool_store_limit(olm_pool_t *pool, size_t bytes) {
   OLM_STORE_RELAXED(pool->account.limit, bytes ? bytes : SIZE_MAX);
   OLM_STORE_RELAXED(pool->pooled_max,
                     olm_min(pool->unpooled_above, olm_account_ceiling(&pool->account)));
+  OLM_STORE_RELAXED(pool->divided_max,
+                    pool->arenas.first.whole ? 0 : OLM_LOAD_RELAXED(pool->pooled_max));
   olm_mutex_unlock(&pool->account.grow);
 }
 

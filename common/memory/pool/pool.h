@@ -17,10 +17,10 @@ typedef enum olm_pool_state {
 
 struct ol_mem_pool_impl_t {
   /* Constant. */
-  size_t small_max;        /* the largest request that slabs serve */
   size_t unpooled_above;   /* larger requests go straight to the driver */
   olm_queue_set_t *queues; /* the account's, on the line that a free reads */
 
+  _Atomic size_t divided_max;     /* the next, or 0 for whole allocations; written under `grow` */
   _Atomic size_t pooled_max;      /* the least of the above and the ceiling; written under `grow` */
   _Atomic olm_pool_state_t state; /* written under the registry's lock; sequentially consistent */
 
@@ -44,7 +44,7 @@ struct ol_mem_pool_impl_t {
 
 /* The size whose class serves a request and has its alignment, or more than any class holds. */
 static inline size_t olm_pool_slot_size(const olm_pool_t *pool, size_t size, size_t alignment) {
-  if (size > pool->small_max || alignment > OLM_MAX_SLOT_ALIGNMENT)
+  if (size > pool->caches.small_max || alignment > OLM_SMALL_MAX)
     return SIZE_MAX;
   return alignment ? olm_align_up(size, alignment) : size;
 }

@@ -5,7 +5,7 @@
 /* The bound on pending frees is a share of the recent peak: a larger one where memory cannot be
  * remapped, and for what lies in other queues' caches, which those take back by themselves. */
 #define LEAST_BOUND (64 * OLM_MIB)
-enum { VIRTUAL_SHARE = 64, SEGMENT_SHARE = 16, QUEUED_SHARE = 2 };
+enum { VIRTUAL_SHARE = 64, SEGMENT_SHARE = 16, QUEUED_SHARE = 16 };
 /* Past this share of RAM, pending frees are waited for even on a queue that is stalled. */
 enum { RAM_SHARE = 4 };
 /* A queue that has finished nothing for this long may be waiting for the caller. */

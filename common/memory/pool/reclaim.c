@@ -89,6 +89,17 @@ ol_plugin_status_t olm_reclaim_trim(olm_pool_t *pool, size_t keep, olm_touch_t t
   return olm_reclaim_release(pool, keep, may_wait);
 }
 
+void olm_reclaim_excess(olm_pool_t *pool) {
+  olm_mutex_lock(&pool->account.grow);
+  for (olm_arena_t *arena = NULL; (arena = olm_arenas_next(&pool->arenas, arena));) {
+    size_t keep = olm_subtract(olm_pool_reserved(pool), olm_arena_excess(arena));
+    olm_arena_retire_idle(arena, keep);
+    olm_backing_trim(&arena->backing, keep);
+  }
+  olm_mutex_unlock(&pool->account.grow);
+  olm_reclaim_retired(pool, false);
+}
+
 void olm_reclaim_addresses(olm_pool_t *pool, bool may_wait) {
   olm_mutex_lock(&pool->account.grow);
   for (olm_arena_t *arena = NULL; (arena = olm_arenas_next(&pool->arenas, arena));) {

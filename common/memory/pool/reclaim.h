@@ -32,6 +32,8 @@ ol_plugin_status_t olm_reclaim_release(olm_pool_t *pool, size_t keep, bool may_w
 /* olm_reclaim_everything, then that. */
 ol_plugin_status_t olm_reclaim_trim(olm_pool_t *pool, size_t keep, olm_touch_t touch,
                                     bool may_wait);
+/* Releases what each arena holds beyond its own budget. */
+void olm_reclaim_excess(olm_pool_t *pool);
 /* Gives back the addresses of arenas that have no memory left. */
 void olm_reclaim_addresses(olm_pool_t *pool, bool may_wait);
 /* Ends a phase of the program: the slack of the next is measured from its own peak. */

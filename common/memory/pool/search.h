@@ -24,13 +24,18 @@ static inline uint64_t olm_alloc_queue_id(const olm_alloc_args_t *args) {
   return args->timeline ? OLM_LOAD_RELAXED(args->timeline->queue_id) : 0;
 }
 
-/* `pending` is set if the range may have work pending on that queue. */
+/* `in_order`: the range may have work pending on that queue. */
+static inline void *olm_range_hand_out(olm_range_t *range, size_t size,
+                                       const olm_timeline_t *timeline, bool in_order) {
+  range->epoch = in_order ? OLM_LOAD_RELAXED(timeline->closed) + 1 : UINT64_MAX;
+  return olm_range_make_live(range, size, timeline ? OLM_LOAD_RELAXED(timeline->queue_id) : 0);
+}
+
+/* `pending` is the list that the range may have come from, besides the idle one. */
 static inline void *olm_alloc_finish(const olm_alloc_args_t *args, const olm_free_list_t *pending,
                                      olm_range_t *range) {
-  range->epoch = pending && pending->timeline == args->timeline
-                     ? OLM_LOAD_RELAXED(pending->timeline->closed) + 1
-                     : UINT64_MAX;
-  return olm_range_make_live(range, args->size, olm_alloc_queue_id(args));
+  return olm_range_hand_out(range, args->size, args->timeline,
+                            pending && pending->timeline == args->timeline);
 }
 
 /* Whether the block goes straight to the driver. */

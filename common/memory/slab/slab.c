@@ -134,6 +134,15 @@ olm_range_request_t olm_slabs_request(olm_slabs_t *slabs, unsigned size_class, u
   };
 }
 
+void olm_slab_set_slot_size(olm_slab_t *slab, size_t slot_size) {
+  slab->slot_size = (uint32_t)slot_size;
+  slab->shift = (uint8_t)__builtin_ctzll(slot_size);
+  /* By Newton's method: each step doubles the bits that are right. */
+  uint64_t odd = slot_size >> slab->shift;
+  for (slab->inverse = odd; slab->inverse * odd != 1;)
+    slab->inverse *= 2 - slab->inverse * odd;
+}
+
 static olm_slab_t *get_descriptor(olm_slabs_t *slabs, unsigned size_class, size_t span) {
   olm_class_t *class = &slabs->classes[size_class];
   unsigned order = order_for(span);
@@ -147,16 +156,16 @@ static olm_slab_t *get_descriptor(olm_slabs_t *slabs, unsigned size_class, size_
   if (!slab)
     return NULL;
   slab->pool = slabs->arena->pool;
-  slab->pool_index = slabs->pool_index;
+  slab->pool_index = slabs->arena->pool_index;
   slab->queues = slabs->arena->account->queues;
   slab->class = class;
   slab->uses.lock.rank = OLM_RANK_LEAF;
-  slab->reciprocal = ((uint64_t)1 << OLM_RECIPROCAL_SHIFT) / slot_size + 1;
-  slab->slot_size = (uint32_t)slot_size;
-  slab->slot_count = (uint16_t)(span / slot_size);
+  olm_slab_set_slot_size(slab, slot_size);
+  slab->magazine_offset = (uint16_t)(size_class * sizeof(olm_magazine_t));
+  slab->slot_count = span / slot_size;
   slab->size_class = (uint8_t)size_class;
   slab->order = (uint8_t)order;
-  slab->free_count = slab->slot_count;
+  slab->free_count = (uint32_t)slab->slot_count;
   for (unsigned index = 0; index < slab->slot_count; index++)
     slab->free_slots[index / 64] |= (uint64_t)1 << index % 64;
   slab->next_of_all = class->all;
@@ -205,9 +214,8 @@ void olm_slabs_trim(olm_slabs_t *slabs) {
   }
 }
 
-void olm_slabs_init(olm_slabs_t *slabs, olm_arena_t *arena, uint32_t pool_index) {
+void olm_slabs_init(olm_slabs_t *slabs, olm_arena_t *arena) {
   slabs->arena = arena;
-  slabs->pool_index = pool_index;
   for (unsigned size_class = 0; size_class < OLM_CLASS_COUNT; size_class++)
     slabs->classes[size_class].lock.rank = OLM_RANK_SIZE_CLASS;
 }

@@ -7,7 +7,6 @@
 
 #define OLM_SLAB_MAX_SLOTS 128
 #define OLM_SLAB_ORDERS 6
-#define OLM_RECIPROCAL_SHIFT 40
 #define OLM_SHARDS 32
 
 /* A slot that is not live. */
@@ -19,24 +18,33 @@ typedef struct olm_slot {
   uint64_t epoch;          /* when that queue is done with it */
 } olm_slot_t;
 
+/* A stack of free slots. */
+typedef struct olm_magazine {
+  olm_slot_t *top; /* one past the last */
+  olm_slot_t *bottom;
+  olm_slot_t *end;
+} olm_magazine_t;
+
 /* A descriptor keeps its pool and shape until shutdown, so a stale reader stays within bounds. */
 typedef struct olm_slab {
   _Atomic uintptr_t base; /* set before the address map shows it; release */
   olm_pool_t *pool;
   const olm_queue_set_t *queues; /* the pool's, as is its index, so that a free need not read it */
-  uint64_t reciprocal;           /* of slot_size */
+  uint64_t inverse;              /* of slot_size's odd factor, modulo 2^64 */
+  uint64_t slot_count;
   uint32_t pool_index;
   uint32_t slot_size;
-  uint16_t slot_count;
+  uint16_t magazine_offset; /* in bytes, within an array of magazines */
+  uint8_t shift;            /* slot_size's trailing zeroes */
   uint8_t size_class;
   uint8_t order; /* it spans OLM_PAGE_SIZE << order */
   /* For slots that have a queue or uses. Made when first needed; release. */
   _Atomic(olm_state_t *) full_states;
-  struct olm_class *class;
 
   /* Under the class's lock, and on a line of their own, since every free reads the first. */
   _Alignas(OLM_CACHE_LINE) uint64_t free_slots[OLM_SLAB_MAX_SLOTS / 64];
-  olm_range_t *range; /* null if it is spare */
+  struct olm_class *class; /* constant */
+  olm_range_t *range;      /* null if it is spare */
   struct olm_slab *next_of_all;
   struct olm_slab *previous;
   struct olm_slab *next;
@@ -64,7 +72,6 @@ typedef struct olm_class {
 
 typedef struct olm_slabs {
   olm_arena_t *arena; /* where their ranges come from; constant */
-  uint32_t pool_index;
   olm_class_t classes[OLM_CLASS_COUNT];
 } olm_slabs_t;
 
@@ -76,17 +83,14 @@ static inline olm_slab_t *olm_slot_slab(olm_slot_t slot) {
   return olm_entry_slab(olm_map_get(slot.address));
 }
 
-/* The slot that holds the offset. It may be slot_count or more. */
-static inline size_t olm_slab_index(const olm_slab_t *slab, size_t offset) {
-  return (offset * slab->reciprocal) >> OLM_RECIPROCAL_SHIFT;
-}
+void olm_slab_set_slot_size(olm_slab_t *slab, size_t slot_size);
 
-/* The state of the slot that starts at the address, or null. */
-static inline olm_slot_state_t *olm_slab_state_at(olm_slab_t *slab, uintptr_t address) {
-  size_t offset = address - OLM_LOAD_ACQUIRE(slab->base);
-  size_t index = olm_slab_index(slab, offset);
-  bool is_slot = index < slab->slot_count && index * slab->slot_size == offset;
-  return OLM_LIKELY(is_slot) ? &slab->states[index] : NULL;
+/* That of the slot which starts at the address, or else slot_count or more. This is the exact
+ * division of Granlund and Montgomery, "Division by Invariant Integers using Multiplication", 1994.
+ */
+static inline size_t olm_slab_index(const olm_slab_t *slab, uintptr_t address) {
+  uint64_t product = (address - OLM_LOAD_ACQUIRE(slab->base)) * slab->inverse;
+  return product >> (slab->shift & 63) | product << (-slab->shift & 63);
 }
 
 olm_state_t *olm_slab_make_full_states(olm_slab_t *slab);
@@ -104,8 +108,8 @@ static inline void *olm_slot_make_live_on(const olm_slot_t *slot, size_t request
                                           uint64_t queue_id) {
   OLM_ASSERT(OLM_LOAD_RELAXED(*slot->state) == 0);
   olm_slot_t taken = *slot;
-  OLM_STORE_RELAXED(*taken.full_state, olm_state_live(queue_id));
-  OLM_STORE_RELEASE(*taken.state, olm_slot_state_live(requested) | OLM_SLOT_EXTENDED);
+  OLM_STORE_RELAXED(*taken.full_state, olm_state_live(queue_id) + requested);
+  OLM_STORE_RELEASE(*taken.state, OLM_SLOT_EXTENDED);
   return (void *)taken.address;
 }
 
@@ -117,7 +121,7 @@ static inline void *olm_slot_make_live(olm_slot_t slot, size_t requested, uint64
     return slot.full_state ? olm_slot_make_live_on(&slot, requested, queue_id) : NULL;
   }
   OLM_ASSERT(OLM_LOAD_RELAXED(*slot.state) == 0);
-  OLM_STORE_RELEASE(*slot.state, olm_slot_state_live(requested));
+  OLM_STORE_RELEASE(*slot.state, (uint16_t)requested);
   return (void *)slot.address;
 }
 
@@ -136,7 +140,7 @@ bool olm_slabs_add(olm_slabs_t *slabs, olm_range_t *range, unsigned size_class, 
 
 /* Frees the one empty slab that each shard may keep of a class. */
 void olm_slabs_trim(olm_slabs_t *slabs);
-void olm_slabs_init(olm_slabs_t *slabs, olm_arena_t *arena, uint32_t pool_index);
+void olm_slabs_init(olm_slabs_t *slabs, olm_arena_t *arena);
 void olm_slabs_destroy(olm_slabs_t *slabs);
 
 #endif
