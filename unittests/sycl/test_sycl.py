@@ -87,6 +87,11 @@ class Memory(SyclTest):
         self.assertIn("FAILED reductions_sum: No kernel named", output)
 
 
+class StandIn(SyclTest):
+    def test_memory(self):
+        self.passes("memory", os.environ["DEVICE"])
+
+
 class LevelZero(SyclTest):
     """The environment has the software driver's two devices, and no variable of SYCL's."""
 
