@@ -6,8 +6,7 @@ if(LLVM22_PREFIX)
   target_include_directories(sycl_adapter SYSTEM PRIVATE ${LLVM22_PREFIX}/include)
 endif()
 
-# TSan would not see how DPC++'s runtime, which is not built with it, orders its threads.
-if(NOT TARGET olmem_sycl OR OLMEM_SANITIZE MATCHES thread)
+if(NOT TARGET olmem_sycl)
   return()
 endif()
 if(NOT EXISTS ${DPCPP_ROOT}/bin/icpx OR NOT Python3_FOUND)
@@ -32,6 +31,10 @@ endfunction()
 
 add_sycl_test(compile Compile)
 add_sycl_test(memory Memory)
+# The rest have vendors' runtimes, whose threads TSan cannot follow.
+if(OLMEM_SANITIZE MATCHES thread)
+  return()
+endif()
 add_sycl_test(selection Selection)
 get_property(on_amdgpu GLOBAL PROPERTY OLMEM_AMDGPU_TEST_ENVIRONMENT)
 if(on_amdgpu)

@@ -66,7 +66,7 @@ class Compile(SyclTest):
     def test_the_programs_compile(self):
         PROGRAMS.mkdir(exist_ok=True)
         self.compile("memory", PROGRAMS, "-O0")
-        for name in WITH_KERNELS:
+        for name in WITH_KERNELS if "tsan" not in SANITIZERS else ():
             self.compile(name, PROGRAMS, "-O1")
 
 
@@ -80,11 +80,6 @@ class Memory(SyclTest):
         self.passes(
             "memory", "Simulated", OLMEM_SIM_DEVICES="2", ONEAPI_DEVICE_SELECTOR="offload:*"
         )
-
-    def test_a_kernel_there_throws(self):
-        command = [PROGRAMS / "kernels", "reductions_sum"]
-        output = self.launch(command, status=1, ONEAPI_DEVICE_SELECTOR="offload:cpu")
-        self.assertIn("FAILED reductions_sum: No kernel named", output)
 
 
 class StandIn(SyclTest):
@@ -101,6 +96,11 @@ class LevelZero(SyclTest):
     def test_kernels(self):
         for name in WITH_KERNELS:
             self.passes(name, "Software")
+
+    def test_a_kernel_on_the_host_throws(self):
+        command = [PROGRAMS / "kernels", "reductions_sum"]
+        output = self.launch(command, status=1, ONEAPI_DEVICE_SELECTOR="offload:cpu")
+        self.assertIn("FAILED reductions_sum: No kernel named", output)
 
     def test_kernels_leave_checking_mode_nothing_to_report(self):
         self.passes("kernels", "Software", options=["--check"])
