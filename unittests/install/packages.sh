@@ -37,7 +37,9 @@ use_command() {
 # use_module PYTHON FOLDER SETUP. Asking for a GPU that cannot exist gets as far as the library.
 use_module() {
   quietly "$1" -c "${3:-}
-import olmem, unittest
+import importlib.metadata, olmem._build, unittest
+assert importlib.metadata.entry_points(group='torch.backends')['olmem'].load()
+assert all((olmem._build.SOURCES / name).exists() for name in ('allocator.cpp', 'olmem/olmem.h'))
 assert olmem.__file__.startswith('$2'), olmem.__file__
 with unittest.TestCase().assertRaisesRegex(RuntimeError, 'olmem: '):
     olmem.stats(999)"
