@@ -126,9 +126,8 @@ void olm_quarantine_empty(const olm_pool_t *pool) {
 
 size_t olm_quarantine_withheld(const olm_pool_t *pool, olm_fence_set_t *fences) {
   size_t bytes = 0;
-  const list_t *lists[] = {&pending, &held};
-  for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
-    for (olm_checked_t *block = STAILQ_FIRST(lists[i]); block; block = STAILQ_NEXT(block, link)) {
+  for (const list_t *list = &pending; list; list = list == &pending ? &held : NULL) {
+    for (olm_checked_t *block = STAILQ_FIRST(list); block; block = STAILQ_NEXT(block, link)) {
       bytes += block->pool == pool ? olm_guarded_extent(&block->memory) : 0;
       if (fences && block->pool == pool)
         olm_fence_set_add_all(fences, &block->fences);

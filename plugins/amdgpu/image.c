@@ -102,13 +102,13 @@ static bool is_in_bounds(const elf_t *elf, const Elf64_Shdr *section) {
        !fits(section->sh_addr, section->sh_size, elf->loaded_size)) ||
       ((section->sh_flags & SHF_COMPRESSED) && section->sh_type != SHT_PROGBITS))
     return false;
+  _Static_assert(sizeof(Elf64_Sym) == sizeof(Elf64_Rela), "one check serves for both");
   switch (section->sh_type) {
   case SHT_STRTAB:
     return stored > 0 && elf->bytes[section->sh_offset + stored - 1] == '\0';
   case SHT_SYMTAB:
   case SHT_DYNSYM:
   case SHT_RELA:
-    _Static_assert(sizeof(Elf64_Sym) == sizeof(Elf64_Rela), "one check serves for both");
     return section->sh_offset % sizeof(uint64_t) == 0 && stored % sizeof(Elf64_Sym) == 0;
   case SHT_NOTE:
     return section->sh_offset % sizeof(Elf64_Word) == 0;
