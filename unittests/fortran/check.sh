@@ -56,6 +56,78 @@ END
   [ "$(./a.out)" = 21 ]
 }
 
+any_source_can_be_cuda_fortran() {
+  local wrapper=$BUILD/bin/olmem-flang
+  printf '#ifdef _CUDA\nprint "(a)", "cuda"\n#endif\nend\n' >source.F90
+  cp source.F90 source.CUF
+  "$wrapper" -E source.CUF | grep -q '"cuda"'
+  "$wrapper" -E -x cuda source.F90 | grep -q '"cuda"'
+  if "$wrapper" -E source.F90 | grep '"cuda"'; then fail "a plain source has _CUDA"; fi
+  printf '      integer, device :: a\nC comment\n      a =\n     & 6\n      i = a\n' >fixed.f
+  printf '      print "(i0)", i\n      end\n' >>fixed.f
+  "$wrapper" -cuda fixed.f
+  [ "$(./a.out)" = 6 ]
+}
+
+# A module with a device procedure and a variable, and a program whose kernel uses them.
+write_project() {
+  cat >scale.cuf <<'END'
+module scale
+  real, constant :: factor = 2
+contains
+  attributes(device) real function scaled(x)
+    real, value :: x
+    scaled = factor * x
+  end function
+end module
+END
+  cat >main.cuf <<'END'
+module kernels
+  use scale
+contains
+  attributes(global) subroutine run(a)
+    real :: a(:)
+    a(threadIdx%x) = scaled(a(threadIdx%x))
+  end subroutine
+end module
+use kernels
+real, device :: a(4)
+x = factor
+print "(f3.1)", x
+if (command_argument_count() > 0) call run<<<1, 4>>>(a)
+end
+END
+}
+
+serves_make_and_cmake() {
+  write_project
+  cat >CMakeLists.txt <<'END'
+cmake_minimum_required(VERSION 3.20)
+project(example Fortran)
+set_source_files_properties(scale.cuf main.cuf PROPERTIES LANGUAGE Fortran)
+add_library(scale STATIC scale.cuf)
+add_executable(main main.cuf)
+target_link_libraries(main scale)
+END
+  local generator
+  for generator in "Unix Makefiles" Ninja; do
+    FC=$PREFIX/bin/olmem-flang "$CMAKE" -S . -B "$generator" -G "$generator" >output
+    "$CMAKE" --build "$generator" >output || fail "$(<output)"
+    [ "$("$generator/main")" = 2.0 ]
+    fails_with 'kernels need an NVIDIA GPU' "$generator/main" launch
+  done
+}
+
+kernels_compile_without_a_gpu() {
+  local wrapper=$BUILD/bin/olmem-flang
+  write_project
+  "$wrapper" -c scale.cuf main.cuf
+  "$wrapper" --offload-arch=sm_90 --keep-ptx -Wl,--gc-sections main.o scale.o
+  grep -q '^.target sm_90' a.out.ptx
+  grep -q 'ld.const' a.out.ptx
+  fails_with 'main.cuf:13.*kernels need an NVIDIA GPU' ./a.out launch
+}
+
 make_other_flang() {
   printf '#!/bin/sh\necho 23.1.0\n' >other-flang
   chmod +x other-flang
@@ -63,19 +135,33 @@ make_other_flang() {
 
 wrapper_refuses_what_it_cannot_do() {
   local wrapper=$BUILD/bin/olmem-flang
+  cat >loop.cuf <<'END'
+real, device :: a(4)
+!$cuf kernel do <<<*, *>>>
+do i = 1, 4
+  a(i) = 0
+end do
+end
+END
   cat >kernel.cuf <<'END'
 module kernels
+  real :: on_host
 contains
-  attributes(global) subroutine nothing()
+  attributes(global) subroutine run(a)
+    real :: a(4)
+    STATEMENT
   end subroutine
 end module
-use kernels
-call nothing<<<1, 1>>>()
 end
 END
   echo 'not Fortran' >bad.cuf
   make_other_flang
-  fails_with 'launches a kernel' "$wrapper" kernel.cuf
+  fails_with 'loop.cuf:2: error: !.cuf kernel do is not supported' "$wrapper" loop.cuf
+  fails_with "kernel.cuf:6: error: 'on_host' is a host variable" \
+    "$wrapper" -cpp '-DSTATEMENT=a = on_host' kernel.cuf
+  fails_with 'kernel.cuf:6: error: device code cannot use RandomNumber' \
+    "$wrapper" -cpp '-DSTATEMENT=call random_number(a)' kernel.cuf
+  fails_with 'names no architecture' "$wrapper" --offload-arch=gfx90a kernel.cuf
   fails_with 'bad.cuf:1' "$wrapper" bad.cuf
   fails_with 'missing.cuf' "$wrapper" missing.cuf
   fails_with 'no input files' "$wrapper"

@@ -34,6 +34,20 @@ module checks
       type(*) :: array(*)
       !dir$ ignore_tkr(d) array
     end function
+    integer(c_int) function kind_of(array) bind(c)
+      import
+      integer :: array(*)
+      !dir$ ignore_tkr array
+    end function
+    integer(c_int) function device_of(array) bind(c)
+      import
+      type(*) :: array(*)
+      !dir$ ignore_tkr(d) array
+    end function
+    logical(c_bool) function set_device_from_c(device) bind(c)
+      import
+      integer(c_int), value :: device
+    end function
     integer(c_int64_t) function transfer_calls() bind(c)
       import
     end function
@@ -57,6 +71,11 @@ contains
     check_count = check_count + 1
   end subroutine
 
+  ! This file is plain Fortran, which gives the array to the C library's free.
+  subroutine reset(array)
+    integer, allocatable, intent(out) :: array(:)
+  end subroutine
+
   ! The pool that device variables come from.
   integer(c_int) function device_pool()
     character :: setting
@@ -64,9 +83,13 @@ contains
     device_pool = merge(managed_kind, device_kind, setting == "1")
   end function
 
-  subroutine finish()
-    call check(live_bytes(pinned_kind) + live_bytes(device_kind) + live_bytes(managed_kind) == 0, &
-               "nothing is live at the end")
+  ! Static variables keep their blocks for as long as the program runs.
+  subroutine finish(static_bytes)
+    integer, intent(in), optional :: static_bytes
+    integer(8) :: live
+    live = live_bytes(pinned_kind) + live_bytes(device_kind) + live_bytes(managed_kind)
+    if (present(static_bytes)) live = live - static_bytes
+    call check(live == 0, "nothing is live at the end")
     print "(i0, a)", check_count, " checks passed"
   end subroutine
 end module

@@ -64,13 +64,22 @@ static void *cuda_function(const char *name) {
   return function;
 }
 
+/* As cudaSetDevice does. False if the devices are not CUDA's. */
+bool set_device_from_c(int ordinal) {
+  start();
+  if (backend != OL_PLATFORM_BACKEND_CUDA)
+    return false;
+  void *context = NULL;
+  MUST(((int (*)(unsigned))cuda_function("cuInit"))(0));
+  MUST(((int (*)(void **, int))cuda_function("cuDevicePrimaryCtxRetain"))(&context, ordinal));
+  MUST(((int (*)(void *))cuda_function("cuCtxSetCurrent"))(context));
+  return true;
+}
+
 static void *create_cuda_stream(void) {
   enum { NON_BLOCKING = 1 };
-  void *context = NULL;
   void *stream = NULL;
-  MUST(((int (*)(unsigned))cuda_function("cuInit"))(0));
-  MUST(((int (*)(void **, int))cuda_function("cuDevicePrimaryCtxRetain"))(&context, 0));
-  MUST(((int (*)(void *))cuda_function("cuCtxSetCurrent"))(context));
+  set_device_from_c(0);
   MUST(((int (*)(void **, unsigned))cuda_function("cuStreamCreate"))(&stream, NON_BLOCKING));
   printf("cuStreamCreate gave %p\n", stream);
   return stream;
@@ -110,6 +119,30 @@ void launch_write(int64_t stream, void *address, int value, int64_t size) {
 
 int64_t address_of(void *array) {
   return (intptr_t)array;
+}
+
+/* -1 if it is not olmem's. */
+int kind_of(void *array) {
+  ol_alloc_type_t kind = OL_ALLOC_TYPE_HOST;
+  return olGetMemInfo(array, OL_MEM_INFO_TYPE, sizeof kind, &kind) ? -1 : (int)kind;
+}
+
+struct search {
+  ol_device_handle_t device;
+  int number;
+};
+
+static bool count_until(ol_device_handle_t next, void *search) {
+  struct search *state = search;
+  state->number += next != state->device;
+  return next != state->device;
+}
+
+int device_of(void *array) {
+  struct search search = {0};
+  MUST(olGetMemInfo(array, OL_MEM_INFO_DEVICE, sizeof(void *), &search.device));
+  MUST(olIterateDevices(count_until, &search));
+  return search.number;
 }
 
 /* For the simulated device only. */

@@ -3,14 +3,20 @@
 #ifndef OLM_FORTRAN_ARRAY_H
 #define OLM_FORTRAN_ARRAY_H
 
-#include "device.h"
+#include "flang.h"
+#include "place.h"
+
+static inline olm_side_t olm_side(bool is_device) {
+  return is_device ? OLM_SIDE_DEVICE : OLM_SIDE_HOST;
+}
 
 bool olm_arrays_conform(const CFI_cdesc_t *a, const CFI_cdesc_t *b);
+bool olm_array_is_contiguous(const CFI_cdesc_t *array);
 void olm_array_require_allocated(const CFI_cdesc_t *array, const char *side,
                                  olm_location_t location);
 
-/* Never reallocates. The flags say which sides the compiler calls a device's. */
-void olm_array_assign(const CFI_cdesc_t *to, bool to_device, const CFI_cdesc_t *from,
-                      bool from_device, olm_location_t location);
+/* Never reallocates. */
+void olm_array_assign(const CFI_cdesc_t *to, olm_side_t to_side, const CFI_cdesc_t *from,
+                      olm_side_t from_side, olm_location_t location);
 
 #endif

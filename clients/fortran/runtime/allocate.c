@@ -1,17 +1,20 @@
 #include "allocate.h"
 
 #include "array.h"
+#include "blocks.h"
 #include "section.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* flang's allocators can only return null, so the reason travels here. */
-static _Thread_local ol_result_t last_failure;
+/* The allocators that flang's own runtime calls */
 
 static void *allocate_in(olm_slot_t slot, size_t size, const int64_t *stream) {
   void *block = NULL;
-  last_failure = olm_fortran_block_allocate(slot, size, stream, &block);
+  if (olm_block_allocate(slot, size, (intptr_t)stream == -1 ? NULL : stream, &block))
+    return NULL;
+  /* It may go on to copy a component into the block, piece by piece. */
+  olm_block_note_range(block, size);
   return block;
 }
 
@@ -27,24 +30,28 @@ static void *allocate_managed(size_t size, int64_t *stream) {
   return allocate_in(OLM_SLOT_MANAGED, size, stream);
 }
 
+/* The descriptor's slot may not be that of the memory: after pinned=, or after move_alloc. */
 static void release(void *block) {
-  olm_fortran_check((olm_location_t){NULL, 0}, olm_fortran_block_release(block));
-}
-
-/* With pinned=, a pinned array may have been given ordinary memory. */
-static void release_pinned(void *block) {
-  if (olm_fortran_block_base(block))
-    release(block);
+  if (olm_block_base(block))
+    olm_fortran_check(OLM_NOWHERE, olm_block_release(block));
   else
     free(block);
 }
 
-/* Every compiled file calls this from a constructor. */
 OLM_EXPORT void CUF(RegisterAllocator)(void) {
-  olm_flang_allocators[OLM_SLOT_PINNED] = (olm_flang_allocator_t){allocate_pinned, release_pinned};
+  olm_flang_allocators[OLM_SLOT_PINNED] = (olm_flang_allocator_t){allocate_pinned, release};
   olm_flang_allocators[OLM_SLOT_DEVICE] = (olm_flang_allocator_t){allocate_device, release};
   olm_flang_allocators[OLM_SLOT_MANAGED] = (olm_flang_allocator_t){allocate_managed, release};
   olm_flang_allocators[OLM_SLOT_UNIFIED] = (olm_flang_allocator_t){allocate_managed, release};
+}
+
+__attribute__((constructor(101))) static void register_allocators(void) {
+  CUF(RegisterAllocator)();
+}
+
+/* Comes before each statement that may allocate, with the attribute that the source declares. */
+OLM_EXPORT void olm_fortran_mark(CFI_cdesc_t *array, int slot) {
+  olm_set_slot(array, (olm_slot_t)slot);
 }
 
 /* Default initialisation */
@@ -64,24 +71,24 @@ static void make_element(const CFI_cdesc_t *array, char *value, int background,
 /* flang would write each component of each element from the CPU. This makes one, and fills. */
 static void initialise_on_device(const CFI_cdesc_t *array, olm_location_t location) {
   size_t size = array->elem_len;
-  char *values = malloc(2 * size + 1);
-  if (!values)
-    olm_fortran_stop(location, "no host memory is left to initialise an element in");
+  char *values = olm_fortran_calloc(location, 2, size);
   make_element(array, values, 0, location);
   make_element(array, values + size, 0xff, location);
   bool has_default = false;
   for (size_t i = 0; i < size; i++)
     has_default |= values[i] == values[size + i];
   if (has_default) {
-    olm_section_t target = olm_section_of(array, true);
-    olm_section_t value = {.first = values, .device = olm_fortran()->host, .element_size = size};
-    olm_fortran_check(location, olm_section_assign(&target, &value, 0));
+    olm_section_t target = olm_section_of(array, OLM_SIDE_DEVICE);
+    olm_section_t value = {.first = olm_host_place(values), .element = target.element};
+    olm_fortran_check(location, olm_section_assign(&target, &value));
   }
   free(values);
 }
 
 OLM_EXPORT void __wrap__FortranAInitialize(const CFI_cdesc_t *array, const char *file, int line) {
-  if (olm_derived_type_of(array) && olm_fortran_block_is_on_device(array->base_addr))
+  if (!olm_derived_type_of(array))
+    return;
+  if (olm_block_is_on_device(array->base_addr))
     initialise_on_device(array, (olm_location_t){file, line});
   else
     __real__FortranAInitialize(array, file, line);
@@ -101,28 +108,30 @@ static int report(const statement_t *statement, int stat, const char *message) {
   if (!statement->has_stat)
     olm_fortran_stop(statement->location, "%s", message);
   const CFI_cdesc_t *errmsg = statement->errmsg;
-  if (errmsg && errmsg->base_addr) {
-    memset(errmsg->base_addr, ' ', errmsg->elem_len);
-    memcpy(errmsg->base_addr, message, strnlen(message, errmsg->elem_len));
-  }
+  if (errmsg && errmsg->base_addr)
+    olm_set_text(errmsg->base_addr, errmsg->elem_len, message);
   return stat;
 }
 
-/* Gets storage from a slot and leaves it uninitialised. flang's routine for pointers takes no
- * stream, and both would initialise, so it is shown an allocatable without its derived type. */
 static int get_storage(CFI_cdesc_t *array, olm_slot_t slot, const statement_t *statement) {
-  CFI_attribute_t attribute = array->attribute;
-  unsigned char extra = array->extra;
+  size_t size = 0;
   array->base_addr = NULL;
-  array->attribute = CFI_attribute_allocatable;
-  array->extra = 0;
-  olm_set_slot(array, slot);
-  int stat =
-      _FortranAAllocatableAllocate(array, statement->stream, true, NULL, statement->location.file,
-                                   statement->location.line, memcpy);
-  array->attribute = attribute;
-  array->extra = extra;
-  return stat;
+  if (!olm_lay_out(array, &size))
+    return report(statement, CFI_ERROR_MEM_ALLOCATION, "the array has more than 2^63 bytes");
+  ol_result_t error = olm_block_allocate(slot, size, statement->stream, &array->base_addr);
+  if (statement->pinned && slot == OLM_SLOT_PINNED) {
+    *statement->pinned = !error;
+    if (error)
+      array->base_addr = malloc(size ? size : 1);
+    if (array->base_addr)
+      return CFI_SUCCESS;
+  }
+  if (error)
+    return report(statement, CFI_ERROR_MEM_ALLOCATION, error->Details);
+  /* flang's runtime copies derived types piece by piece. */
+  if (array->type == CFI_type_struct)
+    olm_block_note_range(array->base_addr, size);
+  return CFI_SUCCESS;
 }
 
 static int allocate(CFI_cdesc_t *array, const statement_t *statement) {
@@ -139,17 +148,10 @@ static int allocate(CFI_cdesc_t *array, const statement_t *statement) {
     return _FortranAAllocatableAllocate(array, NULL, statement->has_stat, statement->errmsg,
                                         location.file, location.line, memcpy);
 
-  last_failure = OL_SUCCESS;
   int stat = get_storage(array, slot, statement);
-  if (statement->pinned && slot == OLM_SLOT_PINNED) {
-    *statement->pinned = stat == CFI_SUCCESS;
-    if (stat != CFI_SUCCESS)
-      stat = get_storage(array, OLM_SLOT_MALLOC, statement);
-  }
-  if (stat != CFI_SUCCESS)
-    return report(statement, stat, last_failure ? last_failure->Details : "allocation failed");
-  __wrap__FortranAInitialize(array, location.file, location.line);
-  return CFI_SUCCESS;
+  if (stat == CFI_SUCCESS)
+    __wrap__FortranAInitialize(array, location.file, location.line);
+  return stat;
 }
 
 void olm_array_allocate(CFI_cdesc_t *array, olm_location_t location) {
@@ -171,15 +173,15 @@ OLM_EXPORT int CUF(AllocatableAllocateSource)(CFI_cdesc_t *array, const CFI_cdes
   if (stat != CFI_SUCCESS)
     return stat;
   /* Between memories that the CPU can reach, flang copies allocatable components too. */
-  if (olm_derived_type_of(array) && !source_on_device &&
-      !olm_fortran_block_is_on_device(array->base_addr))
+  if (olm_derived_type_of(array) && !source_on_device && !olm_block_is_on_device(array->base_addr))
     _FortranAAssignTemporary(array, source, file, line);
   else
-    olm_array_assign(array, false, source, source_on_device, (olm_location_t){file, line});
+    olm_array_assign(array, OLM_SIDE_UNKNOWN, source, olm_side(source_on_device),
+                     (olm_location_t){file, line});
   return CFI_SUCCESS;
 }
 
-/* The descriptor tells a pointer from an allocatable, and a global has no twin to keep in step. */
+/* The descriptor tells a pointer from an allocatable, and a launch publishes a global one. */
 CUF_ALIAS(AllocatableAllocate, AllocatableAllocateSync);
 CUF_ALIAS(AllocatableAllocate, PointerAllocate);
 CUF_ALIAS(AllocatableAllocate, PointerAllocateSync);
@@ -188,20 +190,31 @@ CUF_ALIAS(AllocatableAllocateSource, PointerAllocateSource);
 CUF_ALIAS(AllocatableAllocateSource, PointerAllocateSourceSync);
 
 static bool is_whole_block(const CFI_cdesc_t *array) {
-  size_t size = array->elem_len;
-  for (int d = 0; d < array->rank; d++)
-    size *= array->dim[d].extent > 0 ? (size_t)array->dim[d].extent : 0;
+  size_t size = array->elem_len * olm_count_elements(array);
   size_t allocated = 0;
-  return olm_fortran_block_base(array->base_addr) == array->base_addr &&
+  return olm_block_base(array->base_addr) == array->base_addr &&
          !olGetMemInfo(array->base_addr, OL_MEM_INFO_SIZE, sizeof allocated, &allocated) &&
          allocated == (size ? size : 1);
+}
+
+/* Most device arrays need nothing else of flang's runtime. */
+static bool release_on_stream(CFI_cdesc_t *array, olm_location_t location) {
+  ol_queue_handle_t queue = NULL;
+  if (olm_slot_of(array) == OLM_SLOT_MALLOC || !array->base_addr || olm_derived_type_of(array) ||
+      olMemGetQueue(array->base_addr, &queue) || !queue)
+    return false;
+  olm_fortran_check(location, olMemFreeAsync(queue, array->base_addr));
+  array->base_addr = NULL;
+  return true;
 }
 
 /* flang sends a device pointer to the routine for allocatables, which would refuse it. */
 OLM_EXPORT int CUF(AllocatableDeallocate)(CFI_cdesc_t *array, bool has_stat,
                                           const CFI_cdesc_t *errmsg, const char *file, int line) {
   if (array->attribute != CFI_attribute_pointer)
-    return __real__FortranAAllocatableDeallocate(array, has_stat, errmsg, file, line);
+    return release_on_stream(array, (olm_location_t){file, line})
+               ? CFI_SUCCESS
+               : __real__FortranAAllocatableDeallocate(array, has_stat, errmsg, file, line);
   if (!array->base_addr)
     return _FortranAPointerDeallocate(array, has_stat, errmsg, file, line);
   if (!is_whole_block(array))
@@ -232,11 +245,11 @@ OLM_EXPORT void *CUF(MemAlloc)(size_t size, unsigned kind, const char *file, int
   if (kind >= sizeof slots / sizeof *slots)
     olm_fortran_stop(location, "%u is no kind of memory", kind);
   void *block = NULL;
-  olm_fortran_check(location, olm_fortran_block_allocate(slots[kind], size, NULL, &block));
+  olm_fortran_check(location, olm_block_allocate(slots[kind], size, NULL, &block));
   return block;
 }
 
 OLM_EXPORT void CUF(MemFree)(void *block, unsigned kind, const char *file, int line) {
   (void)kind;
-  olm_fortran_check((olm_location_t){file, line}, olm_fortran_block_release(block));
+  olm_fortran_check((olm_location_t){file, line}, olm_block_release(block));
 }

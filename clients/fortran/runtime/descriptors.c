@@ -1,8 +1,9 @@
-/* Storage for the descriptors of local variables. Without kernels only the CPU reads them.
+/* What only objects that were lowered by flang's own CUDA passes call.
  *
- * The compiler also asks for temporary ones that it never frees. So they carry no header, and sit
+ * Those ask for temporary descriptors that they never free. So descriptors carry no header, and sit
  * in pages that stay reachable, which keeps them out of a leak checker's report. */
-#include "device.h"
+#include "flang.h"
+#include "stop.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -61,11 +62,15 @@ OLM_EXPORT void CUF(FreeDescriptor)(CFI_cdesc_t *descriptor, const char *file, i
   (void)line;
   const page_t *page = (const page_t *)((uintptr_t)descriptor / PAGE_BYTES * PAGE_BYTES);
   pthread_mutex_lock(&lock);
-  add_spare(descriptor, page->grains);
+  /* A function frees its result's descriptor too, which is on its caller's stack. */
+  for (const page_t *known = pages; known; known = known->next) {
+    if (known == page)
+      add_spare(descriptor, page->grains);
+  }
   pthread_mutex_unlock(&lock);
 }
 
-/* A static variable has a twin on the device only for kernels to use, so here it is its own. */
+/* A transfer finds a static variable's twin by itself. */
 OLM_EXPORT void *CUF(GetDeviceAddress)(void *variable, const char *file, int line) {
   (void)file;
   (void)line;

@@ -23,7 +23,8 @@ typedef enum olm_slot {
   OLM_SLOT_COUNT
 } olm_slot_t;
 
-/* A null stream means none, which differs from a pointer to the default stream, 0. */
+/* A null stream means none, which differs from a pointer to the default stream, 0. An allocate
+ * statement that knows of no CUDA attribute passes -1 for the pointer. */
 typedef struct olm_flang_allocator {
   void *(*allocate)(size_t size, int64_t *stream);
   void (*release)(void *address);
@@ -49,6 +50,41 @@ static inline const void *olm_derived_type_of(const CFI_cdesc_t *array) {
   if (array->extra & OLM_HAS_ADDENDUM)
     memcpy(&type, &array->dim[array->rank], sizeof type);
   return type;
+}
+
+static inline size_t olm_descriptor_size(const CFI_cdesc_t *array) {
+  size_t addendum = array->extra & OLM_HAS_ADDENDUM ? sizeof(void *) : 0;
+  return sizeof *array + array->rank * sizeof(CFI_dim_t) + addendum;
+}
+
+static inline size_t olm_count_elements(const CFI_cdesc_t *array) {
+  size_t count = 1;
+  for (int d = 0; d < array->rank; d++)
+    count *= array->dim[d].extent > 0 ? (size_t)array->dim[d].extent : 0;
+  return count;
+}
+
+/* Sets the strides of a contiguous array, and gives its size. False if that is too large. */
+static inline bool olm_lay_out(CFI_cdesc_t *array, size_t *size) {
+  ptrdiff_t bytes = (ptrdiff_t)array->elem_len > 0 ? (ptrdiff_t)array->elem_len : 0;
+  array->elem_len = (size_t)bytes;
+  bool overflows = false;
+  bool is_empty = bytes == 0;
+  for (int d = 0; d < array->rank; d++) {
+    CFI_dim_t *dim = &array->dim[d];
+    dim->sm = bytes;
+    dim->extent = dim->extent > 0 ? dim->extent : 0;
+    is_empty |= dim->extent == 0;
+    overflows |= __builtin_mul_overflow(bytes, dim->extent, &bytes);
+  }
+  *size = (size_t)bytes;
+  return is_empty || !overflows;
+}
+
+/* Cuts the text, or pads it with blanks. */
+static inline void olm_set_text(char *variable, size_t length, const char *text) {
+  memset(variable, ' ', length);
+  memcpy(variable, text, strnlen(text, length));
 }
 
 /* A descriptor of any rank, with room for its addendum. */
