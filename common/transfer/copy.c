@@ -35,7 +35,7 @@ static bool takes_host_side(olm_queue_t *queue, const olm_device_t *device,
     return true;
   if (host->partly_pinned || !olm_device_has(device, OL_PLUGIN_DEVICE_COPIES_PAGEABLE))
     return false;
-  if (takes_foreign_buffer(queue, device))
+  if (!queue || !olm_device_reaches(queue->device, device))
     return true;
   /* The library's blocks never make the caller wait. Nor may a pending task, which may be stalled,
    * and may yet write a source. */

@@ -204,7 +204,7 @@ static size_t seed_size(const fill_t *fill) {
     return fill->shape.width;
   if (fill->period >= SEED_SIZE)
     return fill->period;
-  size_t unit = fill->period;
+  size_t unit = olm_max(fill->period, 1);
   while (unit % SEED_ALIGNMENT != 0 && 2 * unit <= SEED_SIZE)
     unit *= 2;
   return SEED_SIZE / unit * unit;

@@ -163,11 +163,12 @@ static void start_leaving(olm_pin_t *pin) {
   pin->table->leaving++;
 }
 
-/* The pin is forgotten even if the plugin fails, as nobody could try again. */
-static ol_result_t finish_leaving(olm_pin_t *pin) {
+static bool driver_has(const olm_pin_t *pin) {
   const olm_device_t *device = pin->device;
-  ol_result_t error =
-      olm_plugin_result(device->ops->Unregister(device->handle, pin->host.base, pin->host.size));
+  return device->ops->IsPinned && device->ops->IsPinned(device->handle, pin->host.base);
+}
+
+static void forget(olm_pin_t *pin) {
   olm_mutex_lock(&lock);
   olm_interval_remove(&pin->table->pins, &pin->host);
   if (pin->alias.base != pin->host.base)
@@ -177,6 +178,25 @@ static ol_result_t finish_leaving(olm_pin_t *pin) {
   pin->table->leaving--;
   olm_mutex_unlock(&lock);
   olm_free(pin);
+}
+
+static ol_plugin_status_t unregister(const olm_pin_t *pin) {
+  return pin->device->ops->Unregister(pin->device->handle, pin->host.base, pin->host.size);
+}
+
+/* If the driver fails and keeps the pages, the pin is stale again. */
+static ol_result_t finish_leaving(olm_pin_t *pin) {
+  ol_plugin_status_t status = unregister(pin);
+  ol_result_t error = olm_plugin_result(status);
+  if (!error || status == OL_PLUGIN_DEVICE_LOST || !driver_has(pin)) {
+    forget(pin);
+    return error;
+  }
+  olm_mutex_lock(&lock);
+  pin->is_leaving = false;
+  pin->table->leaving--;
+  TAILQ_INSERT_TAIL(&pin->table->stale, pin, link);
+  olm_mutex_unlock(&lock);
   return error;
 }
 
@@ -195,39 +215,48 @@ static olm_pin_t *find_stale(const platform_pins_t *table, olm_interval_t range)
 }
 
 /* A stale pin may hold other pages than those now at its address, so it is never revived. */
-static void clear_pages(platform_pins_t *table, olm_interval_t pages) {
+static ol_result_t clear_pages(platform_pins_t *table, olm_interval_t pages) {
+  const olm_pin_t *refused = NULL;
+  ol_result_t error = OL_SUCCESS;
   for (unsigned round = 0;;) {
     olm_mutex_lock(&lock);
     olm_pin_t *pin = find_stale(table, pages);
-    bool is_taken = pin && !pin->is_leaving;
+    bool is_taken = pin && pin != refused && !pin->is_leaving;
     if (is_taken)
       start_leaving(pin);
     olm_mutex_unlock(&lock);
-    if (!pin)
-      return;
-    if (is_taken)
-      (void)finish_leaving(pin);
-    else
+    if (!pin || pin == refused)
+      return pin ? error : OL_SUCCESS;
+    if (is_taken) {
+      error = finish_leaving(pin);
+      refused = error ? pin : NULL;
+    } else {
       olm_poll_pause(&round);
+    }
   }
 }
 
-/* False if there was none. */
-static bool unpin_oldest(platform_pins_t *table) {
+/* The oldest stale pin that was made through the device, or with null through any. It is leaving.
+ */
+static olm_pin_t *take_stale(platform_pins_t *table, const olm_device_t *device) {
   olm_mutex_lock(&lock);
   olm_pin_t *pin = TAILQ_FIRST(&table->stale);
+  while (pin && device && pin->device != device)
+    pin = TAILQ_NEXT(pin, link);
   if (pin)
     start_leaving(pin);
   olm_mutex_unlock(&lock);
-  if (pin)
-    (void)finish_leaving(pin);
-  return pin != NULL;
+  return pin;
 }
 
-/* Returns once those that another thread is unpinning are gone too. */
-static void unpin_all(platform_pins_t *table) {
-  while (unpin_oldest(table))
-    continue;
+/* Those that go stale meanwhile are left for the next round, so that this one ends. */
+static void unpin_stale(platform_pins_t *table) {
+  size_t count = OLM_LOAD_RELAXED(stale_count);
+  for (olm_pin_t *pin; count-- > 0 && (pin = take_stale(table, NULL));)
+    (void)finish_leaving(pin);
+}
+
+static void await_leaving(const platform_pins_t *table) {
   for (unsigned round = 0;; olm_poll_pause(&round)) {
     olm_mutex_lock(&lock);
     bool is_done = table->leaving == 0;
@@ -256,11 +285,8 @@ static bool are_queues_idle(const platform_pins_t *table) {
   return true;
 }
 
-/* Those that go stale meanwhile wait for the next round, so that holds get their turn. */
 static void unpin_in_background(olm_releaser_t *releaser) {
-  platform_pins_t *table = OLM_CONTAINER_OF(releaser, platform_pins_t, releaser);
-  for (size_t count = OLM_LOAD_RELAXED(stale_count); count > 0 && unpin_oldest(table); count--)
-    continue;
+  unpin_stale(OLM_CONTAINER_OF(releaser, platform_pins_t, releaser));
 }
 
 static void start_releaser(platform_pins_t *table) {
@@ -280,8 +306,9 @@ ol_result_t olm_pins_acquire(olm_device_t *device, void *address, size_t size, o
   platform_pins_t *table = make_table(device);
   if (!table)
     return olm_error_no_host_memory();
-  if (olm_pins_cover(device, address, size, pinned) == OLM_PIN_PARTIAL)
-    clear_pages(table, whole_pages(address, size));
+  ol_result_t error = clear_pages(table, whole_pages(address, size));
+  if (error)
+    return error;
 
   olm_mutex_lock(&lock);
   olm_pin_t *found = pin_of(olm_interval_find(&table->pins, address, size));
@@ -294,7 +321,7 @@ ol_result_t olm_pins_acquire(olm_device_t *device, void *address, size_t size, o
                      "%zu bytes at %p overlap a range pinned for another device of the platform, "
                      "without lying inside it",
                      size, address);
-  ol_result_t error = found ? OL_SUCCESS : create_pin(table, device, address, size, &found);
+  error = found ? OL_SUCCESS : create_pin(table, device, address, size, &found);
   if (!found)
     return error;
   *pin = found;
@@ -321,8 +348,10 @@ ol_result_t olm_pins_release(olm_pin_t *pin) {
 
 void olm_pins_collect(void) {
   for (platform_pins_t *table = SLIST_FIRST(&tables); table; table = SLIST_NEXT(table, link))
-    if (are_queues_idle(table))
-      unpin_all(table);
+    if (are_queues_idle(table)) {
+      unpin_stale(table);
+      await_leaving(table);
+    }
 }
 
 olm_device_t *olm_pin_device(const olm_pin_t *pin) {
@@ -330,9 +359,8 @@ olm_device_t *olm_pin_device(const olm_pin_t *pin) {
 }
 
 ol_result_t olm_pins_move(olm_pin_t *pin, olm_device_t *heir) {
-  const olm_device_t *device = pin->device;
+  OLM_LAST_TRY(unregister(pin));
   pin->device = heir;
-  (void)device->ops->Unregister(device->handle, pin->host.base, pin->host.size);
   void *pinned = NULL;
   ol_result_t error =
       olm_plugin_result(heir->ops->Register(heir->handle, pin->host.base, pin->host.size, &pinned));
@@ -342,32 +370,24 @@ ol_result_t olm_pins_move(olm_pin_t *pin, olm_device_t *heir) {
   return error;
 }
 
-static olm_pin_t *take_stale_of(platform_pins_t *table, const olm_device_t *device) {
-  olm_mutex_lock(&lock);
-  olm_pin_t *pin = TAILQ_FIRST(&table->stale);
-  while (pin && pin->device != device)
-    pin = TAILQ_NEXT(pin, link);
-  if (pin)
-    start_leaving(pin);
-  olm_mutex_unlock(&lock);
-  return pin;
+static void end_stale(platform_pins_t *table, const olm_device_t *device) {
+  olm_releaser_dismiss(&table->releaser);
+  for (olm_pin_t *pin; (pin = take_stale(table, device)); forget(pin))
+    OLM_LAST_TRY(unregister(pin));
 }
 
 void olm_pins_end(const olm_device_t *device) {
   platform_pins_t *table = table_of(device);
   if (!table)
     return;
-  olm_releaser_dismiss(&table->releaser);
-  for (olm_pin_t *pin; (pin = take_stale_of(table, device));)
-    (void)finish_leaving(pin);
+  end_stale(table, device);
   start_releaser(table);
 }
 
 void olm_pins_shut_down(void) {
   while (!SLIST_EMPTY(&tables)) {
     platform_pins_t *table = SLIST_FIRST(&tables);
-    olm_releaser_dismiss(&table->releaser);
-    unpin_all(table);
+    end_stale(table, NULL);
     olm_mutex_lock(&lock);
     SLIST_REMOVE_HEAD(&tables, link);
     olm_mutex_unlock(&lock);
