@@ -15,11 +15,12 @@ void olm_device_end_handles(const olm_device_t *device) {
   olm_programs_end(device);
 }
 
-/* Only a capture stops a reset. A lost device is what it is most wanted for. */
+/* A lost device runs nothing more, and is what a reset is most wanted for. */
 static ol_result_t wait_for(olm_device_t *device) {
-  ol_result_t error = OL_SUCCESS;
-  OLM_LAST_TRY(error = olm_queues_sync_device(device));
-  return error && error->Code == OL_ERRC_UNSUPPORTED ? error : OL_SUCCESS;
+  unsigned losses = olm_mode_word.losses;
+  ol_result_t error = olm_queues_sync_device(device);
+  bool is_lost = error && error->Code == OL_ERRC_BACKEND_FAILURE && olm_mode_word.losses != losses;
+  return is_lost ? OL_SUCCESS : error;
 }
 
 static ol_result_t wait_with_users(olm_device_t *device) {
@@ -41,7 +42,7 @@ static void record_free(const olm_block_info_t *block) {
 ol_result_t olm_device_reset(olm_device_t *device) {
   ol_result_t refusal = wait_with_users(device);
   if (refusal)
-    return refusal;
+    return olm_error(refusal->Code, "nothing was reset: %s", refusal->Details);
   olm_device_end_handles(device);
   olm_ipc_end(device);
   void (*report)(const olm_block_info_t *) = olm_mode() & OLM_MODE_RECORD ? record_free : NULL;

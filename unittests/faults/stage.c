@@ -162,13 +162,19 @@ void close_pool(ol_mem_pool_handle_t pool) {
 }
 
 void reset_device(ol_device_handle_t device) {
+  bool is_its[COUNT_OF(queues)] = {false};
   for (size_t i = 0; i < queue_count; i++)
-    if (queues[i] && device_of(queues[i]) == device)
+    is_its[i] = queues[i] && device_of(queues[i]) == device;
+  ol_result_t result = olResetDevice(device);
+  if (!succeeds(result) && strstr(result->Details, "nothing was reset"))
+    return;
+  for (size_t i = 0; i < queue_count; i++)
+    if (is_its[i])
       queues[i] = NULL;
   for (struct block *block = blocks; block < blocks + block_count; block++)
     if (block->device == device)
       block->address = NULL;
-  if (succeeds(olResetDevice(device)))
+  if (!result)
     assert_sound("a reset");
 }
 
