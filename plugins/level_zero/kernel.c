@@ -169,7 +169,7 @@ static bool advance(cursor_t *cursor) {
     return false;
   size_t i = cursor->index++;
   cursor->size = kernel->signature ? kernel->signature->sizes[i] : 0;
-  if (request->Packed) {
+  if (request->Packed && kernel->signature) {
     size_t offset = round_up(cursor->packed_bytes, kernel->signature->alignments[i]);
     cursor->value = cursor->size ? (const char *)request->Packed + offset : NULL;
     cursor->packed_bytes = offset + cursor->size;

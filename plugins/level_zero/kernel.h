@@ -31,7 +31,7 @@ ze_result_t olm_ze_launch_append(const ol_plugin_launch_t *request, ze_command_l
 /* Entries of the plugin table. */
 ol_plugin_status_t olm_ze_kernel_parameter_sizes(void *device, void *kernel, size_t *count,
                                                  const size_t **sizes);
-ol_plugin_status_t olm_ze_kernel_best_group_size(void *device, void *kernel, size_t shared_bytes,
+ol_plugin_status_t olm_ze_kernel_best_group_size(void *device, void *handle, size_t shared_bytes,
                                                  size_t *group_size);
 ol_plugin_status_t olm_ze_kernel_resident_groups(void *device, void *kernel,
                                                  const ol_kernel_launch_size_args_t *shape,

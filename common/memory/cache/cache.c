@@ -65,7 +65,7 @@ static bool enlarge(olm_magazine_t *magazine, unsigned size_class) {
   olm_slot_t *slots = olm_calloc_lines(capacity * sizeof *slots);
   if (!slots)
     return false;
-  if (count > 0)
+  if (magazine->bottom)
     memcpy(slots, magazine->bottom, count * sizeof *slots);
   olm_free(magazine->bottom);
   *magazine = (olm_magazine_t){slots + count, slots, slots + capacity};
