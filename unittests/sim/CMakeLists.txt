@@ -3,8 +3,8 @@ olmem_add_test(sim_engine NO_LIBOLMEM SOURCES engine_graphs.c engine_memory.c en
 
 olmem_add_test(sim_cases LABELS sim
                SOURCES captures.c controls.c exhaustion.c ordering.c placement.c remapping.c teardown.c
-                       model.c model_blocks.c model_graphs.c model_ledger.c model_pools.c
-                       model_queues.c model_user.c simulator.c)
+                       model.c model_blocks.c model_graphs.c model_imports.c model_ledger.c
+                       model_pools.c model_queues.c model_user.c simulator.c)
 
 olmem_add_test(sim_traces SOURCES traces.c LIBRARIES olmem_tools LABELS sim)
 target_compile_definitions(sim_traces PRIVATE

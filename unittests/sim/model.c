@@ -75,6 +75,13 @@ BACKING_TEST(captures_and_pools_together) {
       .threads = THREADS, .makes_pools = true, .captures = ANNOUNCED_BY_DEVICE});
 }
 
+BACKING_TEST(blocks_are_exported_and_imported) {
+  const struct fixture *f = sim_open();
+  struct model_options options = {
+      .threads = THREADS, .makes_pools = true, .shares = true, .captures = ANNOUNCED_BY_DEVICE};
+  assert_true(assert_holds_with(f, options)->imports_made > 0);
+}
+
 BACKING_TEST(a_small_device_that_reuses_addresses) {
   test_setenv("OLMEM_SIM_MEMORY", "384M");
   test_setenv("OLMEM_SIM_REUSE_ADDRESSES", "1");

@@ -12,7 +12,7 @@
 #include <pthread.h>
 
 enum { MAX_LANES = 256, MAX_BLOCKS = 64, MAX_PIECES = 128, MAX_USES = 4096, MAX_POINTS = 8 };
-enum { MAX_GRAPHS = 3, MAX_GRAPH_BLOCKS = 12, BRANCHES = 2 };
+enum { MAX_GRAPHS = 3, MAX_GRAPH_BLOCKS = 12, BRANCHES = 2, MAX_IMPORTS = 3 };
 
 enum lane_kind { OWN, WRAPPED, BORROWED, LANE_KINDS };
 
@@ -63,6 +63,12 @@ struct graph {
   uint64_t launch_position;
 };
 
+/* Its owner may have freed it, but nobody else may have its memory. */
+struct import {
+  void *address;           /* null if the place is free */
+  struct footprint memory; /* at the owner's address */
+};
+
 /* Everything is under `lock`. */
 struct ledger {
   pthread_mutex_t lock;
@@ -70,6 +76,7 @@ struct ledger {
   unsigned lane_count;
   const struct footprint *live[MAX_BLOCKS];
   struct graph graphs[MAX_GRAPHS];
+  struct import imports[MAX_IMPORTS];
   size_t live_bytes, peak_live_bytes; /* of `live` */
   struct use uses[MAX_USES];          /* those that may be unfinished */
   unsigned use_count;
@@ -77,7 +84,8 @@ struct ledger {
   /* How often memory came back with work pending, by what made that right. */
   unsigned ordered_by_queue, ordered_by_event, ordered_by_manager;
   /* How often the run came to the rarer things. */
-  unsigned streams_destroyed, blocks_past_their_pool, resets, reused_in_capture, launches;
+  unsigned streams_destroyed, blocks_past_their_pool, resets, reused_in_capture, launches,
+      imports_made;
 };
 
 void ledger_report(struct ledger *ledger, const char *format, ...)
@@ -112,6 +120,7 @@ struct model_options {
   unsigned threads, actions;
   bool avoids_events; /* it syncs instead, so that every event is one of the manager's fences */
   bool makes_pools;   /* and resets the other device */
+  bool shares;
   enum model_captures captures;
 };
 

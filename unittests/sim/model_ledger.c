@@ -90,7 +90,16 @@ static void review_graph(struct ledger *ledger, const struct graph *graph) {
   }
 }
 
+static void review_import(struct ledger *ledger, const struct import *import) {
+  if (!footprint_is_unchanged(&import->memory))
+    ledger_report(ledger, "%zu imported bytes at %p lost their memory", import->memory.size,
+                  (void *)import->memory.address);
+}
+
 void ledger_review(struct ledger *ledger) {
+  for (unsigned i = 0; i < MAX_IMPORTS; i++)
+    if (ledger->imports[i].address)
+      review_import(ledger, &ledger->imports[i]);
   for (unsigned i = 0; i < MAX_GRAPHS; i++)
     review_graph(ledger, &ledger->graphs[i]);
   for (unsigned i = 0; i < ledger->use_count;) {
@@ -154,6 +163,9 @@ static void judge_block(struct ledger *ledger, struct footprint *memory, struct 
   for (unsigned i = 0; i < MAX_BLOCKS; i++)
     if (ledger->live[i] && footprints_overlap(memory, ledger->live[i]))
       report_sharing(ledger, memory, ledger->live[i], "a live block");
+  for (unsigned i = 0; i < MAX_IMPORTS; i++)
+    if (footprints_overlap(memory, &ledger->imports[i].memory))
+      report_sharing(ledger, memory, &ledger->imports[i].memory, "an import");
   for (const struct graph *graph = ledger->graphs; graph < ledger->graphs + MAX_GRAPHS; graph++)
     for (unsigned i = 0; graph != capture && i < graph->block_count; i++)
       if (footprints_overlap(memory, &graph->blocks[i].memory))

@@ -10,12 +10,13 @@ static void act(struct user *user, struct random *random) {
   static const struct {
     unsigned per_mille;
     action_t *run;
-  } actions[] = {{285, allocate},    {255, free_block},  {170, use_some_block},
-                 {1, run_ahead},     {90, step_queue},   {30, wait_for_event},
-                 {10, sync_queue},   {12, query_queue},  {8, replace_queue},
-                 {6, trim},          {4, set_limit},     {5, replace_pool},
-                 {2, count_pool},    {2, reset_peer},    {100, capture_step},
-                 {12, launch_graph}, {4, destroy_graph}, {4, free_some_survivors}};
+  } actions[] = {{285, allocate},         {255, free_block},  {170, use_some_block},
+                 {1, run_ahead},          {82, step_queue},   {8, replace_import},
+                 {30, wait_for_event},    {10, sync_queue},   {12, query_queue},
+                 {8, replace_queue},      {6, trim},          {4, set_limit},
+                 {5, replace_pool},       {2, count_pool},    {2, reset_peer},
+                 {100, capture_step},     {12, launch_graph}, {4, destroy_graph},
+                 {4, free_some_survivors}};
   uint64_t choice = random_below(random, 1000);
   size_t i = 0;
   for (; choice >= actions[i].per_mille; i++)
@@ -40,6 +41,7 @@ static void run_thread(unsigned index, void *shared) {
 static void finish(struct user *user) {
   destroy_graphs(user);
   destroy_pools(user);
+  close_imports(user);
   for (unsigned i = 0; i < MAX_BLOCKS; i++)
     if (user->blocks[i].is_live)
       check(user, olMemFree((void *)user->blocks[i].memory.address));

@@ -103,6 +103,11 @@ action_t allocate, free_block, use_some_block, run_ahead;
 action_t trim, set_limit, replace_pool, count_pool, reset_peer;
 void destroy_pools(struct user *user);
 
+/* ---- model_imports.c ---- */
+
+action_t replace_import;
+void close_imports(struct user *user);
+
 /* ---- model_graphs.c ---- */
 
 /* Shows the library a capture. Until it has seen one, it may wait for the device at any time. */
