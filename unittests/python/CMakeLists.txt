@@ -24,7 +24,8 @@ if(OLMEM_SANITIZER_RUNTIMES)
 endif()
 
 foreach(case Torch CuPy Programs)
-  run_python(module ${case} PYTHONPATH=${module}:${CMAKE_CURRENT_SOURCE_DIR}/standin
+  run_python(module ${case}
+             PYTHONPATH=${module}:${CMAKE_CURRENT_SOURCE_DIR}:${CMAKE_CURRENT_SOURCE_DIR}/standin
              LD_LIBRARY_PATH=$<TARGET_FILE_DIR:olmem_cuda_standin>:${folder})
 endforeach()
 foreach(case Tensors Statistics Pools Sharing Programs)
