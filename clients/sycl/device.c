@@ -142,10 +142,13 @@ static ur_result_t answer_text(olm_ur_query_t query, ur_device_handle_t device,
 /* SYCL takes its aspects from here, and whether it may pass SPIR-V. */
 static ur_result_t answer_extensions(olm_ur_query_t query, ur_device_handle_t device) {
   char text[128];
+  /* Like LLVM, olmem reports no half precision on CUDA, though every GPU since 2016 has it. */
+  bool has_half = device->platform->backend == UR_BACKEND_CUDA ||
+                  number_of(device, OL_DEVICE_INFO_HALF_FP_SUPPORT);
   (void)snprintf(text, sizeof text, "cl_khr_subgroups%s%s%s",
                  device->platform->backend == UR_BACKEND_LEVEL_ZERO ? " cl_khr_il_program" : "",
                  number_of(device, OL_DEVICE_INFO_DOUBLE_FP_SUPPORT) ? " cl_khr_fp64" : "",
-                 number_of(device, OL_DEVICE_INFO_HALF_FP_SUPPORT) ? " cl_khr_fp16" : "");
+                 has_half ? " cl_khr_fp16" : "");
   return olm_ur_answer_text(query, text);
 }
 

@@ -100,6 +100,14 @@ CASE(group_algorithms_and_the_math_library_work) {
   sycl::free(out, queue);
 }
 
+CASE(half_precision_works) {
+  sycl::half *value = sycl::malloc_device<sycl::half>(1, queue);
+  queue.fill(value, sycl::half(1.5F), 1);
+  queue.single_task([=] { *value *= *value; });
+  CHECK(fetch(queue, value, 1)[0] == 2.25F);
+  sycl::free(value, queue);
+}
+
 CASE(bundles_describe_and_run_their_kernels) {
   namespace info = sycl::info::kernel_device_specific;
   sycl::kernel_id name = sycl::get_kernel_id<class bundled>();
