@@ -112,17 +112,17 @@ static void assert_waste(struct way way) {
     assert_waste((struct way){__VA_ARGS__});                                                       \
   }
 
-WASTE_TEST(plain, .is_plain = true, .limits = {1.03, 1.03, 1.03, 1.01, 1.03})
-WASTE_TEST(in_queue_order, .queues = 1, .limits = {1.03, 1.04, 1.04, 1.02, 1.03})
-WASTE_TEST(on_a_busy_stream, .queues = 1, .lag = FAR, .limits = {1.03, 1.06, 1.04, 1.02, 1.03})
+WASTE_TEST(plain, .is_plain = true, .limits = {1.02, 1.02, 1.025, 1.01, 1.02})
+WASTE_TEST(in_queue_order, .queues = 1, .limits = {1.02, 1.02, 1.025, 1.01, 1.02})
+WASTE_TEST(on_a_busy_stream, .queues = 1, .lag = FAR, .limits = {1.02, 1.02, 1.025, 1.01, 1.02})
 WASTE_TEST(beside_a_busy_stream, .queues = 1, .lag = NEAR, .is_plain = true,
-           .limits = {1.34, 1.45, 1.49, 1.11, 2.23})
-WASTE_TEST(on_two_busy_streams, .queues = 2, .lag = NEAR, .limits = {1.18, 1.18, 1.25, 1.08, 1.09})
+           .limits = {1.03, 1.04, 1.04, 1.03, 1.03})
+WASTE_TEST(on_two_busy_streams, .queues = 2, .lag = NEAR, .limits = {1.04, 1.08, 1.08, 1.05, 1.05})
 WASTE_TEST(on_two_streams_far_behind, .queues = 2, .lag = FAR,
-           .limits = {1.41, 1.36, 1.32, 1.25, 1.12})
+           .limits = {1.04, 1.08, 1.08, 1.05, 1.05})
 WASTE_TEST(in_segments, .is_plain = true, .in_segments = true,
            .limits = {1.06, 1.06, 1.06, 1.06, 1.06})
 WASTE_TEST(in_segments_on_a_busy_stream, .queues = 1, .lag = NEAR, .in_segments = true,
-           .limits = {1.15, 5.60, 3.39, 1.59, 5.34})
+           .limits = {1.3, 1.5, 1.5, 1.3, 1.8})
 WASTE_TEST(in_whole_allocations, .is_plain = true, .is_whole = true,
            .limits = {1.5, 1.5, 1.5, 1.5, 1.5})

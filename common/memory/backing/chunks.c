@@ -190,8 +190,7 @@ typedef struct hole {
   const olm_range_t *range;
   const olm_growth_t *growth;
   uintptr_t at;  /* the first granule without a mapping */
-  size_t room;   /* the largest chunk that could be mapped over it */
-  size_t wanted; /* the size for a new chunk */
+  size_t wanted; /* the size of the chunk to map there */
 } hole_t;
 
 static bool is_unmapped(const olm_region_t *region, uintptr_t start, size_t size) {
@@ -204,11 +203,11 @@ static bool is_unmapped(const olm_region_t *region, uintptr_t start, size_t size
 
 static void measure(const olm_chunks_t *chunks, hole_t *hole) {
   const olm_range_t *range = hole->range;
-  hole->room = largest_chunk(chunks);
-  while (!is_unmapped(range->region, hole->at & ~(hole->room - 1), hole->room))
-    hole->room /= 2;
+  size_t room = largest_chunk(chunks);
+  while (!is_unmapped(range->region, hole->at & ~(room - 1), room))
+    room /= 2;
   /* A chunk that the range covers wholly wastes nothing now. Under a limit it might later. */
-  for (hole->wanted = hole->room; hole->wanted > hole->growth->step; hole->wanted /= 2) {
+  for (hole->wanted = room; hole->wanted > hole->growth->step; hole->wanted /= 2) {
     uintptr_t start = hole->at & ~(hole->wanted - 1);
     if (!olm_account_is_limited(chunks->account) && start >= olm_range_base(range) &&
         start + hole->wanted <= olm_range_end(range))
@@ -216,16 +215,24 @@ static void measure(const olm_chunks_t *chunks, hole_t *hole) {
   }
 }
 
+/* Whether the range has no use for one half of the chunk that is wanted. */
+static bool half_would_do(const olm_chunks_t *chunks, const hole_t *hole) {
+  uintptr_t middle = (hole->at & ~(hole->wanted - 1)) + hole->wanted / 2;
+  return hole->wanted >> chunks->granule_shift > 1 &&
+         (middle >= olm_range_end(hole->range) || middle <= hole->at);
+}
+
 /* Finds a chunk that no range pins and that has room for an alias. Called with the mappings' lock,
  * which it may drop meanwhile. In order: grow within the slack, reuse a chunk, release one that is
- * too large to reuse, grow past the slack, and ask for less. */
+ * too large to reuse, grow past the slack by no more than is needed, and ask for less. */
 static ol_plugin_status_t obtain(olm_chunks_t *chunks, hole_t *hole, olm_chunk_t **chunk) {
   bool refused = false; /* by the driver, at the size now wanted */
   for (;;) {
     bool may_grow = !refused && hole->wanted <= olm_account_room(chunks->account);
-    if (!may_grow ||
-        OLM_LOAD_RELAXED(chunks->account->reserved) + hole->wanted > hole->growth->budget) {
-      *chunk = find_unused(chunks, hole->room, hole->growth->user);
+    bool is_past_slack =
+        OLM_LOAD_RELAXED(chunks->account->reserved) + hole->wanted > hole->growth->budget;
+    if (!may_grow || is_past_slack) {
+      *chunk = find_unused(chunks, hole->wanted, hole->growth->user);
       if (*chunk)
         return survey(*chunk, NULL).aliases < alias_limit(chunks) ? 0 : strip(chunks, *chunk);
       olm_chunk_t **idle = next_idle(&chunks->first);
@@ -237,7 +244,7 @@ static ol_plugin_status_t obtain(olm_chunks_t *chunks, hole_t *hole, olm_chunk_t
         continue;
       }
     }
-    if (may_grow) {
+    if (may_grow && !(is_past_slack && half_would_do(chunks, hole))) {
       olm_unlock(chunks->mappings_lock);
       ol_plugin_status_t status = create(chunks, hole->wanted, chunk);
       olm_lock(chunks->mappings_lock);

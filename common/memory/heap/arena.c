@@ -159,6 +159,16 @@ static olm_range_t *absorb_below(olm_arena_t *arena, olm_range_t *range, olm_ran
   return range;
 }
 
+static OLM_NOINLINE olm_range_t *find_other(olm_range_t *found, size_t size, size_t alignment) {
+  olm_bins_t *bins = found->bins;
+  if (!found->previous && !olm_bins_after(bins, found))
+    return NULL;
+  olm_bins_remove(bins, found);
+  olm_range_t *other = olm_bins_find(bins, size, alignment);
+  olm_bins_insert(bins, found);
+  return other;
+}
+
 olm_range_t *olm_range_find(const olm_range_request_t *request) {
   olm_range_t *idle =
       olm_bins_find(&request->arena->idle.bins[request->heap], request->size, request->alignment);
@@ -166,6 +176,12 @@ olm_range_t *olm_range_find(const olm_range_request_t *request) {
     return idle;
   olm_range_t *own =
       olm_bins_find(&request->pending->bins[request->heap], request->size, request->alignment);
+  /* It is the last resort, as the top is. A job then lies in a queue's order just as it lay in its
+   * first pass, when all of that was still the top, and so finds its memory mapped. */
+  if (own && OLM_UNLIKELY(olm_range_leads_to_top(own))) {
+    olm_range_t *other = find_other(own, request->size, request->alignment);
+    own = other || idle ? other : own;
+  }
   return own && (!idle || own->size <= idle->size) ? own : idle;
 }
 

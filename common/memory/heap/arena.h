@@ -77,6 +77,11 @@ static inline bool olm_range_is_whole_region(const olm_range_t *range) {
   return !range->below && !range->above;
 }
 
+/* Whether a free range would be part of the top, if it were idle. */
+static inline bool olm_range_leads_to_top(const olm_range_t *range) {
+  return range->above && range->above->top;
+}
+
 /* Has enough descriptors at hand for one new region and one olm_range_carve. */
 bool olm_arena_prepare(olm_arena_t *arena);
 /* Makes a region one free range, or with `unpooled` one taken range. */

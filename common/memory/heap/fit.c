@@ -25,24 +25,30 @@ static olm_range_t *take_if_ready(const olm_range_request_t *request, olm_range_
   return carved;
 }
 
-static olm_range_t *take_top_if_ready(const olm_range_request_t *request) {
-  uintptr_t start = olm_range_top_start(request, 0);
-  olm_range_t *top = request->arena->heaps[request->heap].top;
-  return start ? take_if_ready(request, top, start, 1) : NULL;
-}
-
 static uintptr_t first_start(const olm_range_request_t *request, const olm_range_t *range) {
   return olm_align_up(olm_range_base(range), request->alignment);
+}
+
+static olm_range_t *take_top_if_ready(const olm_range_request_t *request) {
+  olm_range_t *top = request->arena->heaps[request->heap].top;
+  olm_range_t *below = top ? top->below : NULL;
+  if (below && below->free && below->list == request->pending &&
+      olm_range_fits(below, request->size, request->alignment))
+    return take_if_ready(request, below, first_start(request, below), 1);
+  uintptr_t start = olm_range_top_start(request, 0);
+  return start ? take_if_ready(request, top, start, 1) : NULL;
 }
 
 /* Tries the fitting ranges in rising size. The ends come before the middle, which would leave
  * two holes. */
 static olm_range_t *take_any_ready(const olm_range_request_t *request, const olm_bins_t *bins,
                                    size_t tries) {
+  bool is_thorough = tries == SIZE_MAX;
   olm_range_t *carved = NULL;
   for (olm_range_t *range = olm_bins_from(bins, olm_bin_of(request->size)); range && tries-- > 0;
        range = olm_bins_after(bins, range)) {
-    if (!olm_range_fits(range, request->size, request->alignment))
+    if (!olm_range_fits(range, request->size, request->alignment) ||
+        (!is_thorough && olm_range_leads_to_top(range)))
       continue;
     uintptr_t last_start = (olm_range_end(range) - request->size) & ~(request->alignment - 1);
     if ((carved = take_if_ready(request, range, first_start(request, range), 1)) ||
@@ -72,6 +78,8 @@ __attribute__((flatten)) olm_range_t *olm_fit_ready(const olm_range_request_t *r
     return NULL;
   olm_range_t *carved = take_if_ready(request, range, first_start(request, range), 1);
   /* A remap costs as much as a thousand allocations, so a worse fit is better. */
+  if (!carved && olm_range_leads_to_top(range))
+    return NULL;
   return OLM_LIKELY(carved) ? carved : take_elsewhere(request, SECOND_CHOICES);
 }
 

@@ -6,16 +6,16 @@
  * steps that are a small share of it, and a far smaller share of a limit, which chunks that are
  * only partly in use would otherwise fill. */
 #define SMALLEST_STEP (2 * OLM_MIB)
-#define STEPS_IN_HEAP 32
+#define STEPS_IN_HEAP 64
 #define STEPS_IN_LIMIT 1024
 
 /* Segments cannot be remapped, and releasing one is dearer, so they get more slack. */
-#define VIRTUAL_SLACK 0.025
+#define VIRTUAL_SLACK 0.017
 #define SEGMENT_SLACK 0.05
 /* A whole allocation serves only blocks of about its size. */
 #define WHOLE_SLACK 0.35
 /* With less slack than this a small pool would remap without end. */
-#define LEAST_SLACK_STEPS 2
+#define LEAST_SLACK (2 * SMALLEST_STEP)
 
 /* Both count `extra` more bytes as used. */
 static size_t step_of(const olm_arena_t *arena, unsigned heap, size_t extra) {
@@ -30,7 +30,7 @@ size_t olm_policy_budget(const olm_arena_t *arena, size_t peak) {
   double share = olm_backing_remaps(&arena->backing) ? VIRTUAL_SLACK : SEGMENT_SLACK;
   olm_amount_t usual = {.share = arena->whole ? WHOLE_SLACK : share};
   size_t slack = olm_amount_of(olm_settings.slack.set ? olm_settings.slack : usual, peak);
-  size_t least = LEAST_SLACK_STEPS * step_of(arena, OLM_HEAP_LARGE, 0);
+  size_t least = olm_max(step_of(arena, OLM_HEAP_LARGE, 0), LEAST_SLACK);
   if (arena->was_contended)
     least = olm_max(least, olm_min(peak, OLM_CONTENDED_SLACK));
   return olm_min(peak + olm_min(olm_max(slack, least), SIZE_MAX / 2),
