@@ -85,7 +85,7 @@ ol_result_t olm_exports_add(const olm_block_info_t *block, olm_ipc_handle_t *han
   olm_mutex_lock(&lock);
   olm_export_t *export = find((uintptr_t)allocation.base);
   ol_result_t error = export ? OL_SUCCESS : create(block, allocation.base, &export);
-  if (!error) {
+  if (export) {
     handle->address = (uintptr_t)allocation.base;
     memcpy(handle->secret, export->secret, sizeof handle->secret);
   }

@@ -92,7 +92,7 @@ static void answer_fetch(importer_t *importer, const olm_ipc_request_t *request,
   olm_ipc_reply_t reply = {.hold = request->hold};
   olm_ipc_files_t files = {0};
   ol_result_t error = hold ? OL_SUCCESS : take_hold(importer, request, &hold);
-  const olm_pieces_t *pieces = error ? NULL : olm_export_pieces(hold->export);
+  const olm_pieces_t *pieces = hold ? olm_export_pieces(hold->export) : NULL;
   if (!error)
     error = pieces ? olm_pieces_export(pieces, request->fetched, &reply, &files)
                    : olm_error(OL_ERRC_NOT_FOUND, "the block's device was reset");

@@ -26,8 +26,8 @@ static char *alloc_filled(const struct fixture *f, uint8_t value, size_t size) {
 SHARING_TEST(each_block_is_seen_whole_and_written_through) {
   FOR_EACH_SIZE(size) {
     char *blocks[3];
-    for (uint8_t i = 0; i < COUNT_OF(blocks); i++)
-      blocks[i] = alloc_filled(f, i + 1, size);
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+      blocks[i] = alloc_filled(f, (uint8_t)(i + 1), size);
     char *seen = partner_import(partner, must_export(blocks[1]));
     char *next = partner_import(partner, must_export(blocks[2]));
     assert_partner_sees(partner, seen, 2, size);

@@ -6,7 +6,7 @@ target_link_libraries(partner PRIVATE olmem)
 set_target_properties(partner PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_dependencies(conformance partner)
 
-olmem_add_test_program(ipc_cases SOURCES deaths.c model.c socket.c ../sim/simulator.c
+olmem_add_test_program(ipc_cases SOURCES deaths.c model.c socket.c threads.c ../sim/simulator.c
                        LIBRARIES olmem_core olmem_api)
 add_dependencies(ipc_cases partner)
 olmem_run_cases(ipc-chunks ipc_cases ipc "")
