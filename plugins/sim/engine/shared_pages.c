@@ -22,12 +22,20 @@ static bool copy_to_file(int file, const char *pages, size_t size) {
   return true;
 }
 
+/* An emulator shares nothing less. So a file is whole pages, and then the true size. */
+static size_t whole_pages(size_t size) {
+  size_t page = (size_t)sysconf(_SC_PAGESIZE);
+  return (size + page - 1) / page * page;
+}
+
 int olm_sim_pages_share(void *pages, size_t size) {
   int file = memfd_create("simulated device", MFD_CLOEXEC);
   if (file < 0)
     return -1;
-  if (ftruncate(file, (off_t)size) == 0 && copy_to_file(file, pages, size) &&
-      mmap(pages, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED)
+  if (pwrite(file, &size, sizeof size, (off_t)whole_pages(size)) == sizeof size &&
+      copy_to_file(file, pages, size) &&
+      mmap(pages, whole_pages(size), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) !=
+          MAP_FAILED)
     return file;
   close(file);
   return -1;
@@ -35,10 +43,10 @@ int olm_sim_pages_share(void *pages, size_t size) {
 
 void *olm_sim_pages_map(int file, size_t *size) {
   struct stat status;
-  if (fstat(file, &status) != 0)
+  if (fstat(file, &status) != 0 ||
+      pread(file, size, sizeof *size, status.st_size - (off_t)sizeof *size) != sizeof *size)
     return NULL;
-  *size = (size_t)status.st_size;
-  void *pages = mmap(NULL, *size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  void *pages = mmap(NULL, whole_pages(*size), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   return pages == MAP_FAILED ? NULL : pages;
 }
 
