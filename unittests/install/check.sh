@@ -97,6 +97,27 @@ api_example_runs() {
   ./example
 }
 
+readme_example_runs() {
+  cat >example.c <<END
+#include <olmem/olmem.h>
+static ol_device_handle_t gpu, host;
+static bool note(ol_device_handle_t device, void *unused) {
+  *(gpu ? &host : &gpu) = device;
+  return true;
+}
+int main(void) {
+  ol_queue_handle_t queue;
+  char input[100] = "";
+  size_t size = sizeof input;
+  if (olInit(0) || olIterateDevices(note, 0) || olCreateQueue(gpu, &queue)) return 1;
+$(example_from ../README.md c | sed -E 's/^(ol.*);$/if (\1) return 1;/')
+  return olSyncQueue(queue) || olShutDown();
+}
+END
+  compile example.c -o example
+  ./example
+}
+
 plugin_example_loads() {
   example_from plugins.md c >example.c
   example_from plugins.md sh >example.sh
