@@ -219,3 +219,27 @@ TEST(a_file_that_cannot_be_made_fails_init) {
   test_setenv("OLMEM_RECORD", "/dev/null/trace");
   assert_contains(assert_error(olInit(NULL), OL_ERRC_INVALID_VALUE), "OLMEM_RECORD");
 }
+
+static void record_a_reset(void) {
+  const char *path = start_recording();
+  const struct fixture *f = fixture_open();
+  void *other = must_alloc(f->host, DEVICE, 100);
+  for (int round = 0; round < 2; round++) {
+    must_alloc(f->device, DEVICE, 100);
+    assert_ok(olMemFree(must_alloc(f->device, OL_ALLOC_TYPE_HOST, MIB)));
+    must_alloc(f->device, OL_ALLOC_TYPE_HOST, MIB);
+    assert_ok(olResetDevice(f->device));
+  }
+  assert_replays(path, 7, f->device == f->host ? 7 : 6);
+  if (f->device != f->host)
+    assert_ok(olMemFree(other));
+}
+
+TEST(a_reset_frees_its_devices_blocks) {
+  record_a_reset();
+}
+
+TEST(a_reset_frees_its_devices_blocks_in_checking_mode) {
+  test_setenv("OLMEM_CHECK", "1");
+  record_a_reset();
+}
