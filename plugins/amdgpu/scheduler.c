@@ -513,6 +513,7 @@ static ol_plugin_status_t prepare(const command_t *command) {
   return status;
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the caller's reference outlasts the command's own */
 static ol_plugin_status_t begin(command_t *command, command_t *previous, command_t *awaited) {
   command->after[0] = retain(previous);
   command->after[1] = retain(awaited);
@@ -562,3 +563,4 @@ void olm_amdgpu_end_hold(command_t *hold) {
   settle();
   pthread_mutex_unlock(&lock);
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */

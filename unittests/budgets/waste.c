@@ -44,7 +44,7 @@ static struct lazy_queue open_queue(ol_device_handle_t device, const struct way 
 /* One write stands for the kernels of many blocks. The stream runs up to the write before. */
 static void write_and_advance(struct stream *stream, void *address) {
   void *native = stream->lazy.stream;
-  ol_sim_progress_t progress;
+  ol_sim_progress_t progress = {0};
   assert_true(sim->Write(native, address, 1, 1) && sim->GetProgress(native, &progress));
   while (++progress.Finished < stream->last_write && sim->Step(native))
     continue;

@@ -127,14 +127,15 @@ olm_range_t *olm_fit_anywhere(const olm_range_request_t *request) {
 static olm_range_t *claim(const olm_range_request_t *request, olm_mapping_t **stale) {
   olm_range_t *set_aside = NULL;
   olm_range_t *range;
-  uintptr_t start;
+  uintptr_t start = 0;
   uintptr_t floor = 0;
   for (;;) {
     range = olm_range_find(request);
     if (!range || olm_range_is_oversized(range, request->size))
       range = request->arena->heaps[request->heap].top;
-    start =
-        range && !range->top ? first_start(request, range) : olm_range_top_start(request, floor);
+    if (!range)
+      break;
+    start = range->top ? olm_range_top_start(request, floor) : first_start(request, range);
     uintptr_t blocked_until = start ? olm_backing_claim(range->region, start, start + request->size,
                                                         user_of(request), stale)
                                     : 0;
@@ -153,7 +154,7 @@ static olm_range_t *claim(const olm_range_request_t *request, olm_mapping_t **st
     set_aside = restored->next;
     olm_bins_insert(restored->bins, restored);
   }
-  return start ? olm_range_carve(request, range, start) : NULL;
+  return range && start ? olm_range_carve(request, range, start) : NULL;
 }
 
 /* Called with the arena's lock. If there is no descriptor for the region, it is retired. */
