@@ -1,5 +1,6 @@
 /* Reserved over live for each trace, on the simulated device. It repeats exactly, since streams run
- * only when they are stepped or waited for. Each case prints its figures and holds them to a limit.
+ * only when they are stepped or waited for; but another thread releases a busy device's segments.
+ * Each case prints its figures and holds them to a limit.
  */
 #include "sim/simulator.h"
 #include "trace/trace.h"
@@ -123,6 +124,6 @@ WASTE_TEST(on_two_streams_far_behind, .queues = 2, .lag = FAR,
 WASTE_TEST(in_segments, .is_plain = true, .in_segments = true,
            .limits = {1.06, 1.06, 1.06, 1.06, 1.06})
 WASTE_TEST(in_segments_on_a_busy_stream, .queues = 1, .lag = NEAR, .in_segments = true,
-           .limits = {1.3, 1.5, 1.5, 1.3, 1.8})
+           .limits = {1.5, 1.5, 1.5, 1.5, 1.5})
 WASTE_TEST(in_whole_allocations, .is_plain = true, .is_whole = true,
            .limits = {1.5, 1.5, 1.5, 1.5, 1.5})

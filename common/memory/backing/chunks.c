@@ -156,6 +156,11 @@ static survey_t survey(const olm_chunk_t *chunk, olm_timeline_t *user) {
   return result;
 }
 
+/* A pool that has to grow is full of chunks that are plainly in use. */
+static bool is_plainly_used(const olm_chunk_t *chunk) {
+  return chunk->alias && chunk->alias->pins;
+}
+
 static unsigned alias_limit(const olm_chunks_t *chunks) {
   return chunks->account->device->info.Flags & OL_PLUGIN_DEVICE_DOUBLE_MAPPING ? MAX_ALIASES : 1;
 }
@@ -165,7 +170,7 @@ static olm_chunk_t *find_unused(olm_chunks_t *chunks, size_t size, olm_timeline_
   olm_chunk_t *best = NULL;
   survey_t best_state = {0};
   for (olm_chunk_t *chunk = chunks->first; chunk; chunk = chunk->next) {
-    if (chunk->size > size || (best && chunk->size < best->size))
+    if (is_plainly_used(chunk) || chunk->size > size || (best && chunk->size < best->size))
       continue;
     survey_t state = survey(chunk, user);
     if (!(state.aliases < alias_limit(chunks) ? state.usable : state.idle))
@@ -180,7 +185,7 @@ static olm_chunk_t *find_unused(olm_chunks_t *chunks, size_t size, olm_timeline_
 
 /* Needs the mappings' lock. The link to the next idle chunk from `link` on, or null. */
 static olm_chunk_t **next_idle(olm_chunk_t **link) {
-  while (*link && !survey(*link, NULL).idle)
+  while (*link && (is_plainly_used(*link) || !survey(*link, NULL).idle))
     link = &(*link)->next;
   return *link ? link : NULL;
 }
@@ -215,10 +220,14 @@ static void measure(const olm_chunks_t *chunks, hole_t *hole) {
   }
 }
 
+static bool passes_slack(const olm_chunks_t *chunks, const hole_t *hole) {
+  return OLM_LOAD_RELAXED(chunks->account->reserved) + hole->wanted > hole->growth->budget;
+}
+
 /* Whether the range has no use for one half of the chunk that is wanted. */
 static bool half_would_do(const olm_chunks_t *chunks, const hole_t *hole) {
   uintptr_t middle = (hole->at & ~(hole->wanted - 1)) + hole->wanted / 2;
-  return hole->wanted >> chunks->granule_shift > 1 &&
+  return !hole->growth->is_stalled && hole->wanted >> chunks->granule_shift > 1 &&
          (middle >= olm_range_end(hole->range) || middle <= hole->at);
 }
 
@@ -229,8 +238,7 @@ static ol_plugin_status_t obtain(olm_chunks_t *chunks, hole_t *hole, olm_chunk_t
   bool refused = false; /* by the driver, at the size now wanted */
   for (;;) {
     bool may_grow = !refused && hole->wanted <= olm_account_room(chunks->account);
-    bool is_past_slack =
-        OLM_LOAD_RELAXED(chunks->account->reserved) + hole->wanted > hole->growth->budget;
+    bool is_past_slack = passes_slack(chunks, hole);
     if (!may_grow || is_past_slack) {
       *chunk = find_unused(chunks, hole->wanted, hole->growth->user);
       if (*chunk)
@@ -244,7 +252,11 @@ static ol_plugin_status_t obtain(olm_chunks_t *chunks, hole_t *hole, olm_chunk_t
         continue;
       }
     }
-    if (may_grow && !(is_past_slack && half_would_do(chunks, hole))) {
+    while (may_grow && is_past_slack && half_would_do(chunks, hole)) {
+      hole->wanted /= 2;
+      is_past_slack = passes_slack(chunks, hole);
+    }
+    if (may_grow) {
       olm_unlock(chunks->mappings_lock);
       ol_plugin_status_t status = create(chunks, hole->wanted, chunk);
       olm_lock(chunks->mappings_lock);

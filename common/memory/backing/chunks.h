@@ -25,6 +25,7 @@ typedef struct olm_growth {
   olm_timeline_t *user; /* the queue in whose order the memory is used, or null for any use */
   bool small;           /* it is for the small heap */
   size_t step;          /* the size in which to grow */
+  bool is_stalled;      /* pending frees have swollen the pool, and will go on to */
   size_t budget;        /* how much may be reserved before idle memory is reused */
 } olm_growth_t;
 

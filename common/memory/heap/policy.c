@@ -52,11 +52,13 @@ olm_growth_t olm_policy_growth(const olm_range_request_t *request, const olm_ran
   size_t used = olm_arena_used(arena) + (carved ? 0 : request->size);
   size_t in_others =
       olm_subtract(OLM_LOAD_RELAXED(arena->account->reserved), olm_backing_bytes(&arena->backing));
+  size_t stalled = carved ? stalled_bytes(carved) : 0;
   return (olm_growth_t){.size = request->size,
                         .alignment = request->alignment,
                         .user = request->pending ? request->pending->timeline : NULL,
                         .small = request->heap == OLM_HEAP_SMALL,
-                        .step = step_of(arena, request->heap, carved ? stalled_bytes(carved) : 0),
+                        .step = step_of(arena, request->heap, stalled),
+                        .is_stalled = stalled > 0,
                         .budget = olm_policy_budget(arena, olm_max(arena->peak, used)) + in_others};
 }
 

@@ -5,7 +5,7 @@
 /* The bound on pending frees is a share of the recent peak: a larger one where memory cannot be
  * remapped, and for what lies in other queues' caches, which those take back by themselves. */
 #define LEAST_BOUND (64 * OLM_MIB)
-enum { VIRTUAL_SHARE = 64, SEGMENT_SHARE = 16, QUEUED_SHARE = 16 };
+enum { VIRTUAL_SHARE = 64, SEGMENT_SHARE = 16, QUEUED_SHARE = 16, SWOLLEN_SHARE = 4 };
 /* Past this share of RAM, pending frees are waited for even on a queue that is stalled. */
 enum { RAM_SHARE = 4 };
 /* A queue that has finished nothing for this long may be waiting for the caller. */
@@ -34,9 +34,13 @@ static bool is_past_bound(const olm_search_t *search, olm_queued_bytes_t queued)
   size_t size = search->args.size;
   size_t live = olm_pool_live(pool) + size;
   size_t peak = olm_max(olm_live_recent_peak(&pool->caches.live), live);
+  bool remaps = olm_backing_remaps(&pool->arenas.first.backing);
+  /* The room below the peak costs nothing, unless segments that do not fit have taken it. */
+  bool has_room = remaps || olm_pool_reserved(pool) + size <= peak + peak / SWOLLEN_SHARE;
   /* A job with one buffer needs two more in flight to keep the device busy. */
-  size_t least = olm_max(olm_max(LEAST_BOUND, peak - live), size >= peak / 2 ? 2 * size : 0);
-  size_t share = olm_backing_remaps(&pool->arenas.first.backing) ? VIRTUAL_SHARE : SEGMENT_SHARE;
+  size_t least =
+      olm_max(olm_max(LEAST_BOUND, has_room ? peak - live : 0), size >= peak / 2 ? 2 * size : 0);
+  size_t share = remaps || !has_room ? VIRTUAL_SHARE : SEGMENT_SHARE;
   return pending > olm_max(least, peak / share) ||
          queued.on_queues > olm_max(least, peak / QUEUED_SHARE);
 }
