@@ -31,7 +31,9 @@ static uintptr_t first_start(const olm_range_request_t *request, const olm_range
 
 static olm_range_t *take_top_if_ready(const olm_range_request_t *request) {
   olm_range_t *top = request->arena->heaps[request->heap].top;
-  olm_range_t *below = top ? top->below : NULL;
+  if (!top)
+    return NULL;
+  olm_range_t *below = top->below;
   if (below && below->free && below->list == request->pending &&
       olm_range_fits(below, request->size, request->alignment))
     return take_if_ready(request, below, first_start(request, below), 1);
