@@ -136,8 +136,7 @@ ol_result_t olm_settings_read(void) {
   if (!error)
     error = read_threshold(&olm_settings.pool_threshold);
   if (!error)
-    error = olm_plugin_result(
-        olm_settings_read_count("OLMEM_IPC_TIMEOUT", INT32_MAX, &olm_settings.ipc_timeout));
+    error = read_seconds("OLMEM_IPC_TIMEOUT", &olm_settings.ipc_timeout);
   if (!error)
     error = read_cpus("OLMEM_COPY_CPUS", &olm_settings.copy_cpus);
   return error;

@@ -20,7 +20,7 @@ typedef struct olm_settings {
   const char *record;      /* OLMEM_RECORD, or null */
   bool trace;              /* OFFLOAD_TRACE */
   uint64_t pool_threshold; /* OLMEM_POOL_THRESHOLD or libomptarget's; UINT64_MAX for none */
-  uint64_t ipc_timeout;    /* OLMEM_IPC_TIMEOUT, in seconds */
+  double ipc_timeout;      /* OLMEM_IPC_TIMEOUT, in seconds; 0 for none */
   cpu_set_t copy_cpus;     /* OLMEM_COPY_CPUS; empty if unset */
 } olm_settings_t;
 

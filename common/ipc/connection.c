@@ -7,7 +7,6 @@
 #include "base/system.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 
 enum { RETRY_MILLISECONDS = 100 };
@@ -69,9 +68,14 @@ void olm_connection_unlock(olm_connection_t *connection) {
   olm_mutex_unlock(&connection->fetch_lock);
 }
 
+static int64_t deadline_from_now(void) {
+  double seconds = olm_settings.ipc_timeout;
+  return seconds > 0 ? olm_milliseconds_now() + (int64_t)(seconds * 1000) : INT64_MAX;
+}
+
 /* Waits a little for the socket, or with -1 just waits. False once the deadline has passed. */
 static bool pause_for(int socket, short events, int64_t deadline) {
-  if (olm_seconds_now() > deadline)
+  if (olm_milliseconds_now() > deadline)
     return false;
   poll(&(struct pollfd){.fd = socket, .events = events}, 1, RETRY_MILLISECONDS);
   return true;
@@ -79,8 +83,7 @@ static bool pause_for(int socket, short events, int64_t deadline) {
 
 static ol_result_t error_for(int failure) {
   if (failure == EAGAIN)
-    return olm_error(OL_ERRC_HOST_IO,
-                     "the exporter has not answered in %" PRIu64 " s (OLMEM_IPC_TIMEOUT)",
+    return olm_error(OL_ERRC_HOST_IO, "the exporter has not answered in %g s (OLMEM_IPC_TIMEOUT)",
                      olm_settings.ipc_timeout);
   if (failure == EPIPE || failure == ECONNREFUSED || failure == ENOENT)
     return olm_error(OL_ERRC_NOT_FOUND, "the handle's exporter is not there: it has ended or shut "
@@ -128,7 +131,7 @@ static int await_reply(int socket, uint64_t hold, int64_t deadline, olm_ipc_repl
 ol_result_t olm_connection_fetch(olm_connection_t *connection, const olm_ipc_request_t *request,
                                  olm_ipc_reply_t *reply, olm_ipc_files_t *files) {
   OLM_ASSERT_HELD(&connection->fetch_lock);
-  int64_t deadline = olm_seconds_now() + (int64_t)olm_settings.ipc_timeout;
+  int64_t deadline = deadline_from_now();
   ol_result_t error = OLM_LOAD_RELAXED(connection->connected)
                           ? OL_SUCCESS
                           : connect_to_exporter(connection, deadline);

@@ -102,7 +102,7 @@ TEST(a_shutdown_ends_exports_and_imports) {
 
 TEST(a_stopped_exporter_delays_imports_for_a_while_and_closes_not_at_all) {
   enum { MORE_THAN_A_SOCKET_HOLDS = 600 };
-  test_setenv("OLMEM_IPC_TIMEOUT", "1");
+  test_setenv("OLMEM_IPC_TIMEOUT", "1.5 s");
   const struct fixture *f = sim_open();
   struct partner *partner = partner_start(f->device);
   char *blocks[MORE_THAN_A_SOCKET_HOLDS];

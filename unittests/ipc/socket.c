@@ -107,7 +107,7 @@ static void leave_descriptors(rlim_t count) {
 }
 
 TEST(running_out_of_descriptors_is_an_error_that_passes) {
-  test_setenv("OLMEM_IPC_TIMEOUT", "1");
+  test_setenv("OLMEM_IPC_TIMEOUT", "2");
   const struct fixture *f = sim_open();
   struct partner *partner = partner_start(f->device);
   struct answer exported = partner_export(partner, DEVICE, 3 * MIB, 1);
