@@ -2,7 +2,8 @@ olmem_add_test(sim_engine NO_LIBOLMEM SOURCES engine_graphs.c engine_memory.c en
                LIBRARIES olmem_sim_engine LABELS sim)
 
 olmem_add_test(sim_cases LABELS sim
-               SOURCES captures.c controls.c exhaustion.c ordering.c placement.c remapping.c teardown.c
+               SOURCES captures.c controls.c exhaustion.c foreign_streams.c graph_memory.c neighbours.c
+                       ordering.c placement.c pressure.c remapping.c teardown.c
                        model.c model_blocks.c model_graphs.c model_imports.c model_ledger.c
                        model_pools.c model_queues.c model_user.c simulator.c)
 

@@ -3,20 +3,11 @@
 
 static const size_t sizes[] = {512, 48 * MIB};
 
-static ol_queue_handle_t wrap(ol_device_handle_t device, void *stream, bool is_borrowed) {
-  ol_queue_handle_t queue = NULL;
-  if (is_borrowed)
-    assert_ok(olBorrowQueue(device, stream, &queue));
-  else
-    assert_ok(olCreateQueueFromNative(device, stream, &queue));
-  return queue;
-}
-
 static void check_recycled_handle(bool is_borrowed) {
   const struct fixture *f = sim_open();
   for (size_t i = 0; i < COUNT_OF(sizes); i++) {
     void *stream = new_lazy_stream();
-    ol_queue_handle_t first = wrap(f->device, stream, is_borrowed);
+    ol_queue_handle_t first = share_stream(f->device, stream, is_borrowed);
     void *freed = must_alloc_async(first, DEVICE, sizes[i]);
     assert_true(sim->Write(stream, freed, 1, 1));
     assert_ok(olMemFreeAsync(first, freed));
@@ -25,7 +16,7 @@ static void check_recycled_handle(bool is_borrowed) {
     assert_true(sim->DestroyStream(stream));
 
     assert_ptr_equal(new_lazy_stream(), stream);
-    ol_queue_handle_t second = wrap(f->device, stream, is_borrowed);
+    ol_queue_handle_t second = share_stream(f->device, stream, is_borrowed);
     void *block = must_alloc_async(second, DEVICE, sizes[i]);
     assert_false(share_memory(block, sizes[i], freed, sizes[i]));
     assert_ok(olMemFreeAsync(second, block));
@@ -48,7 +39,7 @@ BACKING_TEST(a_free_waits_for_a_borrowed_stream_whose_queue_is_destroyed) {
   const struct fixture *f = sim_open();
   for (size_t i = 0; i < COUNT_OF(sizes); i++) {
     void *stream = new_lazy_stream();
-    ol_queue_handle_t queue = wrap(f->device, stream, true);
+    ol_queue_handle_t queue = share_stream(f->device, stream, true);
     void *used = must_alloc_async(queue, DEVICE, sizes[i]);
     assert_true(sim->Write(stream, used, 1, 1));
     assert_ok(olDestroyQueue(queue));
@@ -66,7 +57,7 @@ BACKING_TEST(memory_comes_back_from_a_borrowed_stream_that_is_gone) {
   const struct fixture *f = sim_open();
   assert_ok(olMemSetLimit(f->device, DEVICE, 64 * MIB));
   void *stream = new_lazy_stream();
-  ol_queue_handle_t queue = wrap(f->device, stream, true);
+  ol_queue_handle_t queue = share_stream(f->device, stream, true);
   void *freed = must_alloc_async(queue, DEVICE, 64 * MIB);
   assert_true(sim->Write(stream, freed, 1, 8));
   assert_ok(olMemFreeAsync(queue, freed));
@@ -94,7 +85,7 @@ TEST(a_stream_is_kept_until_its_last_event_has_fired) {
 BACKING_TEST(a_free_respects_work_on_a_wrapped_stream) {
   const struct fixture *f = sim_open();
   void *stream = new_lazy_stream();
-  ol_queue_handle_t queue = wrap(f->device, stream, false);
+  ol_queue_handle_t queue = share_stream(f->device, stream, false);
   for (size_t i = 0; i < COUNT_OF(sizes); i++) {
     void *freed = must_alloc(f->device, DEVICE, sizes[i]);
     assert_ok(olSyncQueue(queue));
@@ -111,7 +102,7 @@ BACKING_TEST(a_free_respects_work_on_a_wrapped_stream) {
 static void check_capture(bool is_borrowed) {
   const struct fixture *f = sim_open();
   void *stream = new_lazy_stream();
-  ol_queue_handle_t queue = wrap(f->device, stream, is_borrowed);
+  ol_queue_handle_t queue = share_stream(f->device, stream, is_borrowed);
   void *block = NULL;
   assert_true(sim->BeginCapture(stream));
   assert_ok(olMemFreeAsync(queue, must_alloc_async(queue, DEVICE, 256)));
@@ -146,7 +137,7 @@ BACKING_TEST(running_out_does_not_spoil_a_capture) {
   const struct fixture *f = sim_open();
   assert_ok(olMemSetLimit(f->device, DEVICE, 64 * MIB));
   void *stream = new_lazy_stream();
-  ol_queue_handle_t queue = wrap(f->device, stream, false);
+  ol_queue_handle_t queue = share_stream(f->device, stream, false);
   void *block = must_alloc_async(queue, DEVICE, 64 * MIB);
   assert_true(sim->BeginCapture(stream));
   assert_ok(olMemFreeAsync(queue, block));

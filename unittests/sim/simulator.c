@@ -137,3 +137,17 @@ struct sample sample_of(void *block, size_t size) {
   size_t skipped = (stride - (uintptr_t)block % stride) % stride;
   return (struct sample){(char *)block + skipped, stride, (size - skipped - 1) / stride + 1};
 }
+
+ol_queue_handle_t share_stream(ol_device_handle_t device, void *stream, bool is_borrowed) {
+  ol_queue_handle_t queue = NULL;
+  if (is_borrowed)
+    assert_ok(olBorrowQueue(device, stream, &queue));
+  else
+    assert_ok(olCreateQueueFromNative(device, stream, &queue));
+  return queue;
+}
+
+void await_reserved_at_most(ol_device_handle_t device, size_t bytes) {
+  for (double start = seconds_now(); stats_of(device, DEVICE).ReservedBytes > bytes; sleep_ms(1))
+    assert_that(seconds_now() - start < 30, "the memory was not given back");
+}

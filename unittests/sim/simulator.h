@@ -50,6 +50,10 @@ struct lazy_queue new_lazy_queue(ol_device_handle_t device);
 struct lazy_queue create_lazy_queue(ol_device_handle_t device);
 void *new_lazy_stream(void);
 bool is_busy(void *stream);
+ol_queue_handle_t share_stream(ol_device_handle_t device, void *stream, bool is_borrowed);
+
+/* Polls the statistics, which changes nothing, until a background thread has done its part. */
+void await_reserved_at_most(ol_device_handle_t device, size_t bytes);
 
 bool pieces_overlap(const ol_sim_location_t *a, const ol_sim_location_t *b);
 /* Whether two ranges have a byte of physical memory in common. */

@@ -154,6 +154,12 @@ void expect_part(const char *text, const char *part, const char *file, int line)
     test_fail_at(file, line, "\"%s\" is not in:\n%s", part, text);
 }
 
+double seconds_now(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
 void sleep_ms(unsigned milliseconds) {
   struct timespec time = {milliseconds / 1000, milliseconds % 1000 * 1000000L};
   nanosleep(&time, NULL);

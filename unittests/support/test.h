@@ -68,6 +68,7 @@ void expect_part(const char *text, const char *part, const char *file, int line)
 void run_threads(unsigned count, void (*body)(unsigned index, void *shared), void *shared);
 
 void sleep_ms(unsigned milliseconds);
+double seconds_now(void);
 
 /* Random numbers. The seed is printed, and OLMEM_TEST_SEED sets it. Give each thread a stream. */
 struct random {
