@@ -33,7 +33,7 @@ ol_plugin_status_t olm_ze_kernel_parameter_sizes(void *device, void *kernel, siz
                                                  const size_t **sizes);
 ol_plugin_status_t olm_ze_kernel_best_group_size(void *device, void *handle, size_t shared_bytes,
                                                  size_t *group_size);
-ol_plugin_status_t olm_ze_kernel_resident_groups(void *device, void *kernel,
+ol_plugin_status_t olm_ze_kernel_resident_groups(void *device, void *handle,
                                                  const ol_kernel_launch_size_args_t *shape,
                                                  uint32_t *count);
 
