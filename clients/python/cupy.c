@@ -68,7 +68,7 @@ static void release(PyObject *capsule) {
 static PyObject *wrap(block_t block, PyObject *size, PyObject *device) {
   block_t *kept = malloc(sizeof *kept);
   PyObject *owner = kept ? PyCapsule_New(kept, NULL, release) : PyErr_NoMemory();
-  if (!owner) {
+  if (!kept || !owner) {
     free(kept);
     free_on_current_stream(&block);
     return NULL;

@@ -20,7 +20,7 @@ typedef struct olm_place {
 /* What the compiler knows. flang loses attributes, so a block is recognised in any case. */
 typedef enum olm_side { OLM_SIDE_HOST, OLM_SIDE_DEVICE, OLM_SIDE_UNKNOWN } olm_side_t;
 
-olm_place_t olm_place_of(const void *address, olm_side_t side);
+olm_place_t olm_place_of(const void *given, olm_side_t side);
 
 static inline olm_place_t olm_host_place(void *address) {
   return (olm_place_t){address, OLM_MEMORY_PAGEABLE, -1};

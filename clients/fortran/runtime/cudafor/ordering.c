@@ -222,9 +222,9 @@ OLM_EXPORT int olm_cudaEventElapsedTime(float *time, const uint64_t *first, cons
   acquire(last, &end);
   bool is_valid = start.record && end.record && start.is_timed && end.is_timed;
   int error = is_valid ? query(end.record) : olm_cuda_fail(OLM_CUDA_INVALID_HANDLE);
-  if (!error)
+  if (is_valid && !error)
     error = query(start.record);
-  if (!error)
+  if (is_valid && !error)
     error = olm_cuda_result(olGetEventElapsedTime(start.record->event, end.record->event, time));
   release(start.record);
   release(end.record);
