@@ -47,6 +47,16 @@ TEST(a_peak_that_keeps_coming_back_does_not_decay) {
   assert_int_equal(sim->CountCalls(OL_SIM_ENTRY(DestroyChunk)), releases);
 }
 
+TEST(looking_at_the_free_memory_now_and_then_is_no_driver_call_of_the_pool) {
+  const struct fixture *f = sim_open();
+  assert_ok(olMemFree(must_alloc(f->device, DEVICE, GIB)));
+  uint64_t calls = stats_of(f->device, DEVICE).DriverCalls;
+  for (uint64_t looks = sim->CountCalls(OL_SIM_ENTRY(GetMemoryInfo));
+       sim->CountCalls(OL_SIM_ENTRY(GetMemoryInfo)) == looks;)
+    sleep_ms(20);
+  assert_int_equal(stats_of(f->device, DEVICE).DriverCalls, calls);
+}
+
 TEST(no_decay_means_no_thread) {
   test_setenv("OLMEM_DECAY", "0");
   burst(sim_open()->device);

@@ -16,13 +16,20 @@ static olm_pool_t *default_of(const olm_pool_t *pool) {
   return pool->account.device->pools[OL_ALLOC_TYPE_DEVICE];
 }
 
-bool olm_headroom_ask(olm_pool_t *pool, size_t *available) {
+static bool ask(const olm_pool_t *pool, olm_counter_t *calls, size_t *available) {
+  const olm_device_t *device = pool->account.device;
+  if (olm_account_is_ram(&pool->account) || !device->ops->GetMemoryInfo)
+    return false;
   uint64_t bytes = 0;
-  if (olm_account_is_ram(&pool->account) || !pool->account.device->ops->GetMemoryInfo ||
-      OLM_DRIVER_CALL(&pool->account, GetMemoryInfo, &bytes))
+  olm_count(calls, 1);
+  if (device->ops->GetMemoryInfo(device->handle, &bytes))
     return false;
   *available = olm_min(bytes, pool->account.capacity);
   return true;
+}
+
+bool olm_headroom_ask(olm_pool_t *pool, size_t *available) {
+  return ask(pool, &pool->account.calls, available);
 }
 
 void olm_headroom_update_diversion(olm_pool_t *pool) {
@@ -32,9 +39,9 @@ void olm_headroom_update_diversion(olm_pool_t *pool) {
     olm_thread_caches_divert(&pool->caches, diverted);
 }
 
-bool olm_headroom_measure(olm_pool_t *pool) {
+static bool measure(olm_pool_t *pool, olm_counter_t *calls) {
   size_t available = pool->account.capacity;
-  olm_headroom_ask(pool, &available);
+  ask(pool, calls, &available);
   size_t headroom = headroom_of(pool);
   olm_pool_t *keeper = default_of(pool);
   /* Half, since other processes grow too. Asking costs as much as growing. */
@@ -50,6 +57,14 @@ bool olm_headroom_measure(olm_pool_t *pool) {
     olm_headroom_update_diversion(other);
   }
   return available < headroom;
+}
+
+bool olm_headroom_measure(olm_pool_t *pool) {
+  return measure(pool, &pool->account.calls);
+}
+
+void olm_headroom_watch(olm_pool_t *pool) {
+  measure(pool, NULL);
 }
 
 bool olm_headroom_note_growth(olm_pool_t *pool, size_t bytes) {

@@ -9,6 +9,8 @@ bool olm_headroom_ask(olm_pool_t *pool, size_t *available);
 
 /* Sets the fair shares of the device's pools. True if the driver is short. */
 bool olm_headroom_measure(olm_pool_t *pool);
+/* The same for the upkeep. The clock causes it, so it is not among the pool's driver calls. */
+void olm_headroom_watch(olm_pool_t *pool);
 /* The same, if the growth may have made it so. */
 bool olm_headroom_note_growth(olm_pool_t *pool, size_t bytes);
 

@@ -77,7 +77,7 @@ void olm_shed_decayed(olm_pool_t *pool) {
   size_t reserved = olm_pool_reserved(pool);
   if (olm_subtract(reserved, olm_pool_live(pool)) > olm_headroom_idle_allowance(pool) &&
       !olm_account_is_ram(&pool->account))
-    olm_headroom_measure(pool);
+    olm_headroom_watch(pool);
 
   /* A job whose blocks always take more than the budget loses its idle memory only now and then. */
   size_t budget = budget_for(pool, peak);

@@ -49,7 +49,7 @@ static void visit(olm_pool_t *pool, bool period_ends, findings_t *findings) {
   }
   /* Another process may have made room. */
   if (has_memory && pool->account.is_default && OLM_LOAD_RELAXED(pool->caches.diverted))
-    olm_headroom_measure(pool);
+    olm_headroom_watch(pool);
   if (has_memory && period_ends && pool->state == OLM_POOL_OPEN)
     olm_shed_decayed(pool);
   findings->is_unfinished |= olm_shed(pool);
