@@ -5,10 +5,10 @@
 #include <stdlib.h>
 
 /* What _cupy.py hands over, in its order. Set once and kept, under the GIL. */
-enum { GET_DEVICE, GET_STREAM, MEMORY, POINTER, EXTERNAL_STREAM, PTR, ZERO, DETOUR, PARTS };
+enum { GET_DEVICE, GET_STREAM, MEMORY, POINTER, PTR, ZERO, RETRY, PARTS };
 static PyObject *cupy[PARTS];
 
-/* CuPy destroys a stream with its last reference, but a free needs the stream of the allocation.
+/* The reference keeps the stream's identity and its queue valid for a free on the same stream.
  * The collector does not see into a capsule, so it cannot finalise the stream first. */
 typedef struct block {
   void *address;
@@ -45,7 +45,7 @@ static void free_on_current_stream(const block_t *block) {
   if (current == block->stream && block->queue) {
     olMemFreeAsync(block->queue, block->address);
   } else {
-    void *stream = handle_of(current ? current : block->stream);
+    void *stream = handle_of(current); /* the default one will do if CuPy has shut down */
     if (!PyErr_Occurred())
       olm_hook_free(block->device, stream, block->address);
   }
@@ -84,8 +84,8 @@ static PyObject *wrap(block_t block, PyObject *size, PyObject *device) {
   return pointer;
 }
 
-static PyObject *refuse(PyObject *size, ol_result_t error) {
-  return PyObject_CallFunction(cupy[DETOUR], "Oiy", size, (int)error->Code, error->Details);
+static PyObject *retry(PyObject *size, ol_result_t error) {
+  return PyObject_CallFunction(cupy[RETRY], "Oiy", size, (int)error->Code, error->Details);
 }
 
 static PyObject *allocate_in(ol_queue_handle_t queue, block_t block, PyObject *size,
@@ -98,24 +98,20 @@ static PyObject *allocate_in(ol_queue_handle_t queue, block_t block, PyObject *s
   ol_result_t error =
       bytes ? olMemAllocAsync(queue, OL_ALLOC_TYPE_DEVICE, bytes, 0, &block.address) : OL_SUCCESS;
   PyEval_RestoreThread(thread);
-  return error ? refuse(size, error) : wrap(block, size, device);
+  return error ? retry(size, error) : wrap(block, size, device);
 }
 
 static PyObject *allocate_on(PyObject *size, PyObject *device, PyObject *stream) {
   block_t block = {.device = (int)PyLong_AsSize_t(device), .stream = stream};
   if (stream == latest.stream && block.device == latest.device)
     return allocate_in(latest.queue, latest, size, device);
-  PyObject *type = PyObject_Type(stream);
-  Py_DecRef(type);
-  if (type == cupy[EXTERNAL_STREAM])
-    return CALL(cupy[DETOUR], size);
   void *handle = handle_of(stream);
   if (PyErr_Occurred())
     return NULL;
   ol_queue_handle_t queue = NULL;
   ol_result_t error = olm_hook_find_queue(block.device, handle, &queue);
   if (error)
-    return refuse(size, error);
+    return retry(size, error);
   if (handle != PER_THREAD_STREAM) {
     PyObject *previous = latest.stream;
     Py_IncRef(stream);

@@ -124,7 +124,8 @@ ol_result_t olm_hook_free(int device, void *stream, void *block) {
     error = olMemGetQueue(block, &owner);
   if (!error)
     error = find_queue(&gpus[device], stream, &queue);
-  if (!error && owner && owner != queue)
+  /* A borrowed stream may be gone, and a free waits for it without being told. */
+  if (!error && owner && owner != queue && owner == gpus[device].default_queue)
     error = olMemRecordUse(block, owner);
   return error ? error : olMemFreeAsync(queue, block);
 }

@@ -21,7 +21,7 @@ OLM_HOOK ol_result_t olm_hook_wrap_stream(int device, void *stream, ol_queue_han
 
 /* A size of 0 gives null, which the next two ignore. */
 OLM_HOOK ol_result_t olm_hook_allocate(int device, void *stream, size_t size, void **block);
-/* Respects `stream` and the stream of the allocation, which must both be alive. */
+/* Respects `stream`, which must be alive, and the stream of the allocation, which need not be. */
 OLM_HOOK ol_result_t olm_hook_free(int device, void *stream, void *block);
 /* Ignores memory that is not olmem's. */
 OLM_HOOK ol_result_t olm_hook_record_stream(void *stream, void *address);

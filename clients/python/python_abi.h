@@ -34,7 +34,6 @@ PyObject *PyObject_CallFunction(PyObject *function, const char *format, ...);
 PyObject *PyObject_CallFunctionObjArgs(PyObject *function, ...);
 PyObject *PyObject_CallNoArgs(PyObject *function);
 PyObject *PyObject_GetAttr(PyObject *object, PyObject *name);
-PyObject *PyObject_Type(PyObject *object);
 PyObject *PyTuple_GetItem(PyObject *tuple, ptrdiff_t index);
 void Py_DecRef(PyObject *object);
 void Py_IncRef(PyObject *object);

@@ -79,17 +79,19 @@ class Arrays(PoolTest):
         self.assertEqual(cupy.linalg.solve(cupy.eye(9) / 2, cupy.ones(9)).sum(), 18)
 
     def test_an_array_outlives_its_external_stream(self):
-        foreign = Stream()
+        foreign, copy, before = Stream(), block(1), olmem.stats().live_blocks
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
-            streams = [cupy.cuda.ExternalStream(foreign.ptr)]
-        arrays = []
-        for stream in streams:
-            with stream:
-                arrays.append(block(MIB, 1))
-        del foreign, stream, streams, arrays
-        self.assertEqual(block(MIB, 2).min(), 2)
-        cupy.get_default_memory_pool().free_all_blocks()
+            stream = cupy.cuda.ExternalStream(foreign.ptr)
+        cupy.cuda.runtime.deviceSynchronize()
+        with stream:
+            source = block(MIB, 1)
+            copy_slowly((1,), (1,), (source, copy))
+        self.assertEqual(olmem.stats().live_blocks, before + 1)
+        del foreign, source
+        later = block(MIB, 2)
+        cupy.cuda.runtime.deviceSynchronize()
+        self.assertEqual((copy.get()[0], later.get()[0]), (1, 2))
 
     def test_a_graph_keeps_its_temporaries_until_it_is_destroyed(self):
         for length in 1000, 16 * MIB:

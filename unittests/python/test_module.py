@@ -190,9 +190,22 @@ class CuPy(Clean):
             other.join()
             self.assertEqual((mine in addresses, self.allocate(MIB).ptr), (False, mine))
 
-    def test_an_external_stream_is_left_to_cupys_pool(self):
-        with self.on(cupy.cuda.ExternalStream()):
-            self.assertEqual(self.allocate(100), "100 bytes of CuPy's")
+    def test_an_array_outlives_its_external_stream(self):
+        for size in SIZES:
+            foreign = Stream()
+            with self.on(Work(0, foreign.ptr)):
+                pointer = self.allocate(size)
+            del foreign, pointer
+            self.assertEqual(olmem.stats().live_blocks, 0)
+
+    def test_a_free_on_another_stream_respects_the_default_one(self):
+        for size in SIZES:
+            pointer, side = self.allocate(size), Stream()
+            address = pointer.ptr
+            olmem.empty_cache()
+            with Work(0, 0).busy(), self.on(side):
+                del pointer
+                self.assertNotEqual(self.allocate(size).ptr, address)
 
     def test_a_bad_size_is_an_exception(self):
         self.assertRaises(OverflowError, self.allocate, -1)

@@ -56,7 +56,8 @@ def _compile(arguments: list[str], output: Path) -> None:
     result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if result.returncode != 0:
         errors = [line for line in result.stderr.splitlines() if "error" in line]
-        raise BuildError(f"{compiler[0]} failed: {errors[0] if errors else result.stderr.strip()}")
+        reason = errors[0] if errors else result.stderr.strip() or f"status {result.returncode}"
+        raise BuildError(f"{compiler[0]} failed: {reason}")
 
 
 def build_allocator(torch: Any) -> Path:

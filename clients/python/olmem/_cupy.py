@@ -1,4 +1,4 @@
-"""Installs the compiled allocator, and takes the cases that it leaves to Python."""
+"""Installs the compiled allocator, and deals with its failures."""
 
 import ctypes
 import functools
@@ -22,16 +22,13 @@ class _Allocator:
             cuda.get_current_stream,
             cuda.UnownedMemory,
             cuda.MemoryPointer,
-            getattr(cuda, "ExternalStream", None),
             sys.intern("ptr"),
             0,
-            self.detour,
+            self.retry,
         )
         self.allocate = make(parts)
 
-    def detour(self, size: int, code: int | None = None, details: bytes = b"") -> Any:
-        if code is None:
-            return self.allocate_for_external_stream(size)
+    def retry(self, size: int, code: int, details: bytes) -> Any:
         error = _hooks.make_error(code, details)
         if not isinstance(error, MemoryError):
             raise error
@@ -40,20 +37,12 @@ class _Allocator:
             raise self.cuda.memory.OutOfMemoryError(size, live) from error
         gc.collect()  # arrays in unreachable cycles may hold the memory
         if not self.is_capturing():
-            self.pool.free_all_blocks()
+            self.pool.free_all_blocks()  # it served the arrays from before olmem
         self.retrying.is_set = True
         try:
             return self.allocate(size)
         finally:
             self.retrying.is_set = False
-
-    def allocate_for_external_stream(self, size: int) -> Any:
-        """Nothing keeps such a stream alive, and only CuPy's pool frees without touching it."""
-        try:
-            return self.pool.malloc(size)
-        except self.cuda.memory.OutOfMemoryError:
-            _hooks.trim(self.cuda.runtime.getDevice(), not self.is_capturing())
-            return self.pool.malloc(size)
 
     def is_capturing(self) -> bool:
         stream = self.cuda.get_current_stream()

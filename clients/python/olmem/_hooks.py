@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint64
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint64
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -50,7 +50,6 @@ def _declare(name: str, *parameters: Any) -> Any:
     return function
 
 
-trim = _declare("trim", c_int, c_bool)
 _empty_cache = _declare("empty_cache")
 _set_limit = _declare("set_limit", c_int, c_size_t)
 _get_stats = _declare("get_stats", c_int, POINTER(_CStats))

@@ -8,14 +8,11 @@ class OutOfMemoryError(MemoryError):
 
 
 def get_default_memory_pool():
-    return SimpleNamespace(
-        malloc=lambda size: f"{size} bytes of CuPy's", free_all_blocks=lambda: None
-    )
+    return SimpleNamespace(free_all_blocks=lambda: None)
 
 
 current = SimpleNamespace(device=0, stream=SimpleNamespace(ptr=0), allocator=None)
 cuda = SimpleNamespace(
-    ExternalStream=type("ExternalStream", (), {}),
     MemoryPointer=lambda memory, offset: SimpleNamespace(mem=memory, ptr=memory.ptr + offset),
     UnownedMemory=lambda ptr, size, owner, device: SimpleNamespace(ptr=ptr, owner=owner),
     get_current_stream=lambda device=-1: current.stream,
