@@ -146,7 +146,7 @@ static size_t sweep_lists(olm_cache_t *cache, const olm_free_list_t *kept, olm_c
 static void note_wanted(olm_queue_cache_t *queue) {
   uint64_t completed = OLM_LOAD_RELAXED(queue->cache.timeline->completed);
   if (completed != queue->seen_completed ||
-      olm_fence_passed(olm_timeline_last_free(queue->cache.timeline)))
+      completed >= OLM_LOAD_RELAXED(queue->cache.timeline->latest))
     queue->wanted_for = WANTED_FOR;
   queue->seen_completed = completed;
 }
