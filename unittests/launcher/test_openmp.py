@@ -6,7 +6,7 @@ import shutil
 import unittest
 from pathlib import Path
 
-from harness import HERE, LauncherTest
+from harness import BUILD, HERE, LauncherTest
 
 # maps.c has seven arrays. Two are large enough for their three copies to be served.
 ARRAYS = 7
@@ -24,11 +24,14 @@ class Runtimes(LauncherTest):
         self.expect(self.compare(["./maps"], ["--ipc"]), device=ARRAYS, copies=6)
 
     def test_libomptarget(self):
-        assembler = shutil.which("ptxas", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
+        # scripts/test installs the first beside the build trees.
+        folders = [str(BUILD.parent / "cuda_12.2/bin"), os.environ["PATH"], "/usr/local/cuda/bin"]
+        assembler = shutil.which("ptxas", path=os.pathsep.join(folders))
         if not shutil.which("clang-22") or not assembler:
             self.skipTest("clang-22 and the CUDA Toolkit's ptxas are not both installed")
-        toolkit = Path(assembler).resolve().parents[1]
-        self.check("clang-22", "--offload-arch=sm_90", "-nogpulib", f"--cuda-path={toolkit}")
+        tools = Path(assembler).resolve().parent
+        target = ["--offload-arch=sm_90", "--cuda-feature=+ptx78", "-nogpulib"]
+        self.check("clang-22", *target, f"--cuda-path={tools.parent}", f"-B{tools}")
 
     def test_libgomp(self):
         if not ctypes.util.find_library("gomp-plugin-nvptx"):
