@@ -5,7 +5,7 @@
 #include "contexts.h"
 #include "pointers.h"
 
-/* olmem gives smaller copies to the driver as they are. */
+/* The driver takes an upload of 2 MiB without waiting for the stream. */
 #define SMALLEST ((size_t)4 << 20)
 
 static bool is_unknown_to_driver(CUdeviceptr address) {

@@ -52,3 +52,14 @@ bool olm_cpus_for_helpers(cpu_set_t *cpus) {
   }
   return true;
 }
+
+void olm_cpus_deal(const cpu_set_t *cpus, size_t index, size_t count, cpu_set_t *hand) {
+  size_t own = (size_t)sched_getcpu();
+  size_t dealt = 0;
+  CPU_ZERO(hand);
+  for (size_t step = 1; step < CPU_SETSIZE; step++) {
+    size_t cpu = (own + step) % CPU_SETSIZE;
+    if (CPU_ISSET(cpu, cpus) && dealt++ % count == index)
+      CPU_SET(cpu, hand);
+  }
+}

@@ -18,7 +18,7 @@ struct olm_thread {
   sem_t wake;
   pthread_t handle;
   bool is_moved;
-  cpu_set_t own_cpus; /* while it is moved */
+  cpu_set_t own_cpus, task_cpus; /* while it is moved */
 
   /* Under the lock. */
   bool is_idle;
@@ -26,7 +26,7 @@ struct olm_thread {
 };
 
 static olm_mutex_t lock = OLM_MUTEX_INIT(OLM_RANK_THREAD_POOL); /* guards all below */
-static pthread_cond_t all_ended = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t progress = PTHREAD_COND_INITIALIZER;      /* one is idle, or all have ended */
 static LIST_HEAD(, olm_thread) idle_threads; /* the newest first, so that a surplus stays unused */
 static size_t thread_count;
 /* Each thread that ends joins the one that ended before it, and shutdown joins the last. */
@@ -66,8 +66,11 @@ static void destroy(olm_thread_t *thread) {
 
 static void *run_tasks(void *self) {
   olm_thread_t *thread = self;
-  while (await_task(thread))
+  while (await_task(thread)) {
+    if (thread->is_moved)
+      (void)sched_setaffinity(0, sizeof thread->task_cpus, &thread->task_cpus);
     thread->run(thread, thread->argument);
+  }
 
   olm_mutex_lock(&lock);
   bool has_predecessor = has_last_ended;
@@ -77,7 +80,7 @@ static void *run_tasks(void *self) {
   if (is_exiting)
     pthread_detach(last_ended);
   if (--thread_count == 0)
-    pthread_cond_signal(&all_ended);
+    pthread_cond_signal(&progress);
   olm_mutex_unlock(&lock);
 
   destroy(thread);
@@ -131,11 +134,12 @@ void olm_thread_run(olm_thread_t *thread, olm_task_t run, void *argument) {
 }
 
 /* The caller moves the thread, which might wait long for its own CPU in order to move itself. */
-void olm_thread_run_on(olm_thread_t *thread, const cpu_set_t *cpus, olm_task_t run,
-                       void *argument) {
+void olm_thread_run_on(olm_thread_t *thread, const cpu_set_t *first, const cpu_set_t *cpus,
+                       olm_task_t run, void *argument) {
   if (!thread->is_moved)
     thread->is_moved = pthread_getaffinity_np(thread->handle, sizeof *cpus, &thread->own_cpus) == 0;
-  (void)pthread_setaffinity_np(thread->handle, sizeof *cpus, cpus);
+  thread->task_cpus = *cpus;
+  (void)pthread_setaffinity_np(thread->handle, sizeof *first, first);
   wake(thread, run, argument);
 }
 
@@ -144,6 +148,7 @@ void olm_thread_release(olm_thread_t *thread) {
   OLM_ASSERT(!thread->is_idle);
   thread->is_idle = true;
   LIST_INSERT_HEAD(&idle_threads, thread, link);
+  pthread_cond_signal(&progress);
   olm_mutex_unlock(&lock);
 }
 
@@ -167,12 +172,22 @@ __attribute__((destructor)) static void join_at_exit(void) {
   join_last_ended();
 }
 
+/* Null once all have ended. */
+static olm_thread_t *await_idle(void) {
+  for (;;) {
+    olm_mutex_lock(&lock);
+    while (thread_count > 0 && LIST_EMPTY(&idle_threads))
+      pthread_cond_wait(&progress, &lock.native);
+    bool have_ended = thread_count == 0;
+    olm_mutex_unlock(&lock);
+    olm_thread_t *thread = take_idle(NULL);
+    if (thread || have_ended)
+      return thread;
+  }
+}
+
 void olm_threads_shut_down(void) {
-  for (olm_thread_t *thread = take_idle(NULL); thread; thread = take_idle(NULL))
+  for (olm_thread_t *thread; (thread = await_idle());)
     olm_thread_run(thread, NULL, NULL);
-  olm_mutex_lock(&lock);
-  while (thread_count > 0)
-    pthread_cond_wait(&all_ended, &lock.native);
-  olm_mutex_unlock(&lock);
   join_last_ended();
 }

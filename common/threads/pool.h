@@ -15,13 +15,15 @@ typedef void (*olm_task_t)(olm_thread_t *thread, void *argument);
 /* Exactly one of the next three calls must follow a success. None can fail. */
 ol_result_t olm_thread_acquire(olm_thread_t **thread);
 void olm_thread_run(olm_thread_t *thread, olm_task_t run, void *argument);
-void olm_thread_run_on(olm_thread_t *thread, const cpu_set_t *cpus, olm_task_t run, void *argument);
+/* The thread wakes on one of `first`, and may then move among `cpus`. */
+void olm_thread_run_on(olm_thread_t *thread, const cpu_set_t *first, const cpu_set_t *cpus,
+                       olm_task_t run, void *argument);
 void olm_thread_release(olm_thread_t *thread);
 
 /* For a long task, to show in debuggers. Null restores the usual name. */
 void olm_thread_rename(olm_thread_t *thread, const char *name);
 
-/* Ends every thread. All must have been released. */
+/* Ends every thread, once it has been released. */
 void olm_threads_shut_down(void);
 
 #endif

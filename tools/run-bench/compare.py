@@ -24,8 +24,8 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    "tofrom": Row("steps-clang tofrom 8"),
-    "tofrom-bound": Row("steps-clang tofrom 8", bound=True),
+    "tofrom": Row("steps-clang tofrom 20"),
+    "tofrom-bound": Row("steps-clang tofrom 20", bound=True),
     "drifting": Row("steps-clang drifting 100"),
     "fixed": Row("steps-clang fixed 100"),
     "gcc": Row("steps-gcc fixed 30"),

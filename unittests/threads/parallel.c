@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define LARGE (16 * MIB)
 #define THREAD_NAME "olmem-worker"
@@ -54,6 +55,19 @@ DEVICE_TEST(one_allowed_processor_starts_none) {
   assert_int_equal(count_threads(THREAD_NAME), 0);
 }
 
+static bool some_thread_has(const cpu_set_t *wanted) {
+  glob_t tasks;
+  assert_int_equal(glob("/proc/self/task/*", 0, NULL, &tasks), 0);
+  bool found = false;
+  for (size_t i = 0; i < tasks.gl_pathc; i++) {
+    cpu_set_t mask;
+    pid_t task = (pid_t)strtol(strrchr(tasks.gl_pathv[i], '/') + 1, NULL, 10);
+    found |= sched_getaffinity(task, sizeof mask, &mask) == 0 && CPU_EQUAL(&mask, wanted);
+  }
+  globfree(&tasks);
+  return found;
+}
+
 /* Binds the caller, and expects helpers with the mask that it had. */
 static void expect_helpers_beyond_the_caller(void) {
   const cpu_set_t *job = current_mask();
@@ -63,17 +77,9 @@ static void expect_helpers_beyond_the_caller(void) {
   upload(fixture_open(), LARGE);
   assert_in_range(count_threads(THREAD_NAME), 1, CPU_COUNT(job) - 1);
   assert_int_equal(CPU_COUNT(current_mask()), 1);
-
-  glob_t tasks;
-  assert_int_equal(glob("/proc/self/task/*", 0, NULL, &tasks), 0);
-  int unbound = 0;
-  for (size_t i = 0; i < tasks.gl_pathc; i++) {
-    cpu_set_t mask;
-    pid_t task = (pid_t)strtol(strrchr(tasks.gl_pathv[i], '/') + 1, NULL, 10);
-    unbound += sched_getaffinity(task, sizeof mask, &mask) == 0 && CPU_EQUAL(&mask, job);
-  }
-  globfree(&tasks);
-  assert_true(unbound > 0);
+  /* The copy may have finished before any of them had a CPU. */
+  while (!some_thread_has(job))
+    usleep(1000);
 }
 
 TEST(a_thread_that_openmp_has_bound_is_helped_by_the_whole_job) {
