@@ -27,6 +27,9 @@
 #define CPU_SOURCE_LIMIT ((size_t)16 << 10)
 /* With fewer pieces than this in a row, doubling takes no more calls than repeating. */
 #define FEWEST_REPEATS 8
+/* A GPU writes whole sectors of this size faster than parts of them. */
+#define PIECE_ALIGNMENT 32
+_Static_assert(PIECE_ALIGNMENT % OL_PLUGIN_REPEAT_ALIGNMENT == 0, "plugins must take each piece");
 /* A smaller fill is not worth the milliseconds that a plugin may take to prepare for repeating. */
 #define SMALLEST_TO_PREPARE ((size_t)16 << 20)
 
@@ -159,7 +162,7 @@ void olm_transfer_prepare_fills(olm_device_t *device) {
 static ol_result_t repeat_along_row(olm_queue_t *queue, const fill_t *fill, size_t done) {
   size_t width = fill->shape.width;
   size_t piece = done;
-  while (piece % OL_PLUGIN_REPEAT_ALIGNMENT != 0 && piece <= width / FEWEST_REPEATS)
+  while (piece % PIECE_ALIGNMENT != 0 && piece <= width / FEWEST_REPEATS)
     piece *= 2;
   if (piece + SEED_ALIGNMENT > width / FEWEST_REPEATS)
     return double_along_row(queue, fill, done, width);

@@ -91,7 +91,7 @@ DEVICE_TEST(strided_fills_leave_the_gaps) {
 DEVICE_TEST(large_fills_at_any_alignment) {
   static const struct request requests[] = {
       {5, 3, 3 * 5600001, 1, 0},     {0, 16, 16 * 40001, 1, 0},  {15, 127, 127 * 9001, 1, 0},
-      {1, 40001, 40001 * 140, 1, 0}, {0, 8, 64 * KIB * 8, 1, 0}, {16, 12, 48, 1001, 32},
+      {1, 40001, 40001 * 270, 1, 0}, {0, 8, 64 * KIB * 8, 1, 0}, {16, 12, 48, 1001, 32},
       {0, 8, 16, 270001, 16},        {0, 3, 3 * 160000, 3, 16},  {3, 3, 3 * 160001, 3, 5}};
   const uint8_t *pattern = random_pattern(40001);
   ol_queue_handle_t queue = new_queue(f->device);
