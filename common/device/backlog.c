@@ -368,7 +368,8 @@ static ol_plugin_status_t add(const entry_t *model) {
   return status;
 }
 
-ol_plugin_status_t olm_backlog_add_command(olm_stream_t *stream, olm_command_t command) {
+OLM_NOINLINE ol_plugin_status_t olm_backlog_add_command(olm_stream_t *stream,
+                                                        olm_command_t command) {
   uint64_t ticket = olm_worker_ticket(stream->worker);
   if (ticket > LONGEST_BACKLOG && !stream->is_thread_run)
     await_ticket_unless_stalled(stream, ticket - LONGEST_BACKLOG);

@@ -40,7 +40,8 @@ static inline void olm_stream_leave(olm_stream_t *stream) {
   atomic_fetch_sub(&stream->state, OLM_STREAM_SUBMITTER);
 }
 
-static inline ol_plugin_status_t olm_stream_submit(olm_stream_t *stream, olm_command_t command) {
+static OLM_INLINE ol_plugin_status_t olm_stream_submit(olm_stream_t *stream,
+                                                       olm_command_t command) {
   if (OLM_UNLIKELY(!olm_stream_enter(stream)))
     return olm_backlog_add_command(stream, command);
   ol_plugin_status_t status = olm_command_run(stream->device, stream->native, command);

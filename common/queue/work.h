@@ -17,8 +17,8 @@ ol_result_t olm_queue_run_function(olm_queue_t *queue, ol_host_function_cb_t fun
                                    void *user_data);
 
 /* With a null queue it returns when the work is done. A queue's own device runs the command. */
-static inline ol_result_t olm_queue_submit(olm_queue_t *queue, const olm_device_t *device,
-                                           olm_command_t command) {
+static OLM_INLINE ol_result_t olm_queue_submit(olm_queue_t *queue, const olm_device_t *device,
+                                               olm_command_t command) {
   if (!queue)
     return olm_plugin_result(olm_command_run(device, NULL, command));
   OLM_ASSERT(device == queue->device);

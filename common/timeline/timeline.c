@@ -210,7 +210,13 @@ static void note_borrowed_work(olm_timeline_t *timeline) {
     sync_instead(timeline);
 }
 
-void olm_timeline_note_work(olm_timeline_t *timeline) {
+/* In this order: an epoch that is still open after the submission covers it. */
+static bool has_open_work(const olm_timeline_t *timeline) {
+  uint64_t head = OLM_LOAD_ACQUIRE(timeline->head);
+  return head > OLM_LOAD_ACQUIRE(timeline->closed);
+}
+
+static OLM_NOINLINE void note_any_work(olm_timeline_t *timeline) {
   if (olm_timeline_is(timeline, OLM_TIMELINE_BORROWED)) {
     note_borrowed_work(timeline);
     return;
@@ -220,13 +226,16 @@ void olm_timeline_note_work(olm_timeline_t *timeline) {
     if (OLM_LOAD_RELAXED(timeline->duties) & OLM_DUTY_RECORD_FENCE)
       record_wanted_fence(timeline);
   }
-  /* In this order: an epoch that is still open after the submission covers it. */
-  uint64_t head = OLM_LOAD_ACQUIRE(timeline->head);
-  if (head > OLM_LOAD_ACQUIRE(timeline->closed))
+  if (has_open_work(timeline))
     return;
   olm_mutex_lock(&timeline->lock);
   open_epoch(timeline);
   olm_mutex_unlock(&timeline->lock);
+}
+
+void olm_timeline_note_work(olm_timeline_t *timeline) {
+  if (OLM_UNLIKELY(!olm_timeline_is(timeline, OLM_TIMELINE_PRIVATE) || !has_open_work(timeline)))
+    note_any_work(timeline);
 }
 
 void olm_timeline_flush(olm_timeline_t *timeline) {

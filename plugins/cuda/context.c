@@ -45,7 +45,7 @@ __attribute__((cold)) static CUresult wake(cuda_device_t *device, CUcontext *con
   return result;
 }
 
-CUresult cuda_switch_context(cuda_device_t *device, cuda_scope_t *scope) {
+__attribute__((noinline)) CUresult cuda_switch_context(cuda_device_t *device, cuda_scope_t *scope) {
   CUcontext context = atomic_load_explicit(&device->context, memory_order_acquire);
   CUresult result = context ? CUDA_SUCCESS : wake(device, &context);
   if (result == CUDA_SUCCESS)

@@ -113,7 +113,7 @@ ol_plugin_status_t cuda_driver_open(const ol_plugin_host_t *host);
 bool cuda_is_lost(CUresult result);
 
 /* Gives the reason, with the driver's own code, to olmem. `what` names the failed call. */
-__attribute__((cold)) ol_plugin_status_t cuda_fail(CUresult result, const char *what);
+__attribute__((cold, noinline)) ol_plugin_status_t cuda_fail(CUresult result, const char *what);
 __attribute__((cold)) ol_plugin_status_t cuda_fail_no_host_memory(void);
 
 static inline ol_plugin_status_t cuda_check(CUresult result, const char *what) {

@@ -138,7 +138,8 @@ static CUresult submit_launch(const cuda_device_t *device, CUstream stream, cons
   return launch_with(stream, launch, NULL, packed);
 }
 
-ol_plugin_status_t cuda_launch(void *device, void *queue, const ol_plugin_launch_t *launch) {
+__attribute__((noinline)) static ol_plugin_status_t launch_any(void *device, void *queue,
+                                                               const ol_plugin_launch_t *launch) {
   if (launch->Shape->DynSharedMemory > INT_MAX)
     return cuda_host->Fail(OL_ERRC_INVALID_ARGUMENT, "no GPU has that much shared memory");
   size_t packed_size = ((const cuda_kernel_t *)launch->Kernel)->packed_size;
@@ -147,4 +148,15 @@ ol_plugin_status_t cuda_launch(void *device, void *queue, const ol_plugin_launch
                            "the kernel takes %zu bytes of arguments, not %zu", packed_size,
                            launch->PackedSize);
   return cuda_submit(device, queue, submit_launch, launch, "cuLaunchKernel");
+}
+
+/* Most launches go straight to the driver, whose own time is so short that a detour would show. */
+__attribute__((flatten)) ol_plugin_status_t cuda_launch(void *device, void *queue,
+                                                        const ol_plugin_launch_t *launch) {
+  if (!queue || launch->Packed || launch->Cooperative || launch->Shape->DynSharedMemory > INT_MAX)
+    return launch_any(device, queue, launch);
+  void **arguments = launch->NumArgs ? launch->Args : NULL;
+  return cuda_check(
+      CUDA_CALL(device, launch_with(cuda_queue_stream(queue), launch, arguments, NULL)),
+      "cuLaunchKernel");
 }

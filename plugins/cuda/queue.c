@@ -19,7 +19,7 @@ typedef struct event {
 } event_t;
 
 /* Unlike a pthread_t, this is never given to a later thread. */
-static uint64_t thread_serial(void) {
+__attribute__((noinline)) static uint64_t thread_serial(void) {
   static _Atomic uint64_t last; /* relaxed */
   static _Thread_local uint64_t serial;
   if (!serial)

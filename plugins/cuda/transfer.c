@@ -154,7 +154,8 @@ static bool is_local(const void *device, const void *side) {
 }
 
 /* Most copies are one call, whose own time is so short that the general path would show. */
-ol_plugin_status_t cuda_copy(void *device, void *queue, const ol_plugin_copy_t *copy) {
+__attribute__((flatten)) ol_plugin_status_t cuda_copy(void *device, void *queue,
+                                                      const ol_plugin_copy_t *copy) {
   if (queue && copy->Height == 1 && is_local(device, copy->DstDevice) &&
       is_local(device, copy->SrcDevice)) {
     CUresult result =
