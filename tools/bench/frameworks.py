@@ -233,20 +233,18 @@ def main() -> None:
         f"{'':24}{'default, us':>12} {'for each':10}turns   olmem/default, quartiles"
         f"  peak MiB: {' / '.join(train.ALLOCATORS)}"
     )
-    rows, differing = {}, []
+    rows = {}
     for name in arguments.jobs or JOBS:
         for title, on_side in (name, False), (f"{name}, side", True):
             row = measure(processes, name, on_side, arguments.seconds * JOBS[name].share)
+            if row["olmem"].results != row["default"].results:
+                sys.exit(f"The results of '{title}' differ from the default allocator's.")
             print(describe(title, JOBS[name], row), flush=True)
             rows[title] = {allocator: asdict(samples) for allocator, samples in row.items()}
-            if row["olmem"].results != row["default"].results:
-                differing.append(title)
     for process in processes:
         process.child.communicate()
     if arguments.json:
         arguments.json.write_text(json.dumps(rows))
-    if differing:
-        sys.exit(f"The results differ from the default allocator's in: {'; '.join(differing)}.")
     print("All sums, tokens and losses are equal to the default allocator's.")
 
 
