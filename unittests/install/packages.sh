@@ -45,6 +45,18 @@ with unittest.TestCase().assertRaisesRegex(RuntimeError, 'olmem: '):
     olmem.stats(999)"
 }
 
+# use_flang OLMEM_FLANG
+use_flang() {
+  if ! command -v flang-22 >/dev/null; then
+    echo "$1 is not tried: flang-22 is not installed"
+    return
+  fi
+  printf '%s\n' 'use cudafor' 'real, device, allocatable :: x(:)' 'real :: y(3)' \
+    'allocate(x(3), source=2.0)' 'y = x' 'if (sum(y) /= 6) error stop' 'end' >sum.cuf
+  quietly "$1" sum.cuf -o sum
+  quietly ./sum
+}
+
 run_tour() {
   quietly "$1"
   grep -q "there and back again" log.txt || fail "$1 did not copy"
@@ -60,6 +72,7 @@ with_pip() {
   pip_build wheel --wheel-dir wheels "git+file://$scratch/source"
   environment/bin/pip install wheels/olmem-*-py3-none-linux_*.whl
   use_command environment/bin/olmem
+  use_flang environment/bin/olmem-flang
   use_module environment/bin/python "$scratch/environment"
   local prefix flags
   prefix=$(environment/bin/python -c 'import olmem; print(olmem.__path__[0])')
@@ -83,6 +96,7 @@ with_dpkg() {
   rm -r debian
   [ "$(ls root)" = usr ] || fail "the package has files outside /usr"
   use_command root/usr/bin/olmem
+  use_flang root/usr/bin/olmem-flang
   use_module python3 "$scratch/root" \
     "import site; site.addsitedir('$scratch/root/usr/lib/python3/dist-packages')"
 }
