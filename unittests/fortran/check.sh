@@ -125,6 +125,7 @@ kernels_compile_without_a_gpu() {
   "$wrapper" --offload-arch=sm_90 --keep-ptx -Wl,--gc-sections main.o scale.o
   grep -q '^.target sm_90' a.out.ptx
   grep -q 'ld.const' a.out.ptx
+  if grep -E 'call|\.local' a.out.ptx; then fail "so small a kernel needs no stack"; fi
   fails_with 'main.cuf:13.*kernels need an NVIDIA GPU' ./a.out launch
 }
 

@@ -25,7 +25,7 @@ class Case:
         self.rng, self.name = rng, f"case{number}"
         self.type = TYPES[number % len(TYPES)]
         self.storage = STORAGE[number % len(STORAGE)]
-        self.attribute = rng.choice(["device"] * 4 + ["managed"])
+        self.attribute = rng.choice(["device"] * 4 + ["managed"] * (self.storage != "pointer"))
         self.lower = [rng.choice([1, 0, -3, 4]) for _ in range(rng.randint(1, 3))]
         self.extents = [rng.randint(2, 5) for _ in self.lower]
         self.d = {"module": f"{self.name}_d", "component": "holder%d"}.get(self.storage, "d")
@@ -76,9 +76,9 @@ class Case:
             *(f"{d}{a} = h{b}", f"h{a} = {d}{b}", f"{d}{a} = {d}{b}", f"e{a} = {d}{b}"),
             *(f"{d}{a} = s", f"{d} = s", f"{d}{x} = s", f"s = {d}{x}", f"{d}{x} = {d}{y}"),
             *(f"ds = {d}{x}", f"{d}{a} = ds", "s = ds", "h = ds", f"{d} = e", f"h{x} = {d}{y}"),
-            *(f"o{a} = {d}{b}", f"{d}{a} = o{b}", "os = ds"),
+            *(f"o{a} = {d}{b}", f"{d}{a} = o{b}", "os = ds", f"o = {d}", f"{d} = o"),
         ]
-        if self.storage != "component":  # flang refuses these
+        if self.storage != "component" and self.attribute == "device":  # flang refuses these
             forms += [f"od{a} = {d}{b}", f"{d} = od"]
         if self.type == "type(pair)":
             forms += [f"s%key = {d}{x}%key + 1", f"h%value = {d}%value", f"{d}{a}%key = h{b}%key"]

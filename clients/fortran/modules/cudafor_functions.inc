@@ -21,6 +21,8 @@
     end function
     integer function cudaDeviceSynchronize() bind(c, name="olm_cudaDeviceSynchronize")
     end function
+    integer function cudaDeviceReset() bind(c, name="olm_cudaDeviceReset")
+    end function
     integer function cudaDeviceGetAttribute(val, attr, dev) &
         bind(c, name="olm_cudaDeviceGetAttribute")
       integer, intent(out) :: val

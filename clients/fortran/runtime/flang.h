@@ -106,6 +106,8 @@ int _FortranAPointerAllocate(CFI_cdesc_t *array, bool has_stat, const CFI_cdesc_
 int _FortranAPointerDeallocate(CFI_cdesc_t *array, bool has_stat, const CFI_cdesc_t *errmsg,
                                const char *file, int line);
 void _FortranAAssignTemporary(CFI_cdesc_t *to, const CFI_cdesc_t *from, const char *file, int line);
+#define OLM_OUTPUT_UNIT 6
+void flush_(const int *unit);
 _Noreturn void _FortranAReportFatalUserError(const char *message, const char *file, int line);
 
 /* The program is linked with --wrap for these two, so its calls come to the __wrap_ forms. */

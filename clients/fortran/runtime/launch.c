@@ -51,6 +51,10 @@ OLM_EXPORT void olm_fortran_launch(const void *procedure, int grid_x, int grid_y
   if ((size_t)size != kernel.symbol->size)
     olm_fortran_stop((olm_location_t){file, line}, "the kernel does not match its interface");
 
+  /* The driver does not print through flang's buffer. */
+  if (kernel.may_print)
+    flush_(&(const int){OLM_OUTPUT_UNIT});
+
   ol_device_handle_t device = olm_device_handle(stream.device);
   ol_kernel_launch_size_args_t shape = {3,
                                         {(uint32_t)grid_x, (uint32_t)grid_y, (uint32_t)grid_z},

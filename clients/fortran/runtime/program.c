@@ -19,6 +19,7 @@ typedef struct image {
   const char *ptx;       /* null if there are no kernels */
   olm_symbol_t *symbols; /* by address */
   size_t count;
+  bool may_print;
   ol_program_handle_t programs[OLM_MAX_DEVICES];    /* lock */
   _Atomic(instance_t *) instances[OLM_MAX_DEVICES]; /* release and acquire; null until loaded */
 } image_t;
@@ -40,6 +41,7 @@ OLM_EXPORT void olm_fortran_register(const char *ptx, olm_symbol_t *symbols, siz
   image->ptx = *ptx ? ptx : NULL;
   image->symbols = symbols;
   image->count = count;
+  image->may_print = strstr(ptx, "vprintf");
   images = image;
 }
 
@@ -169,9 +171,14 @@ ol_result_t olm_kernel_find(const void *procedure, int device, olm_kernel_t *ker
   if (!instance->kernel)
     error = olGetSymbol(image->programs[device], symbol->name, OL_SYMBOL_KIND_KERNEL,
                         &instance->kernel);
-  *kernel = (olm_kernel_t){symbol, image->ptx, instance->kernel};
+  *kernel = (olm_kernel_t){symbol, image->ptx, image->may_print, instance->kernel};
   pthread_mutex_unlock(&lock);
   return error;
+}
+
+void olm_kernels_load(int device) {
+  for (image_t *image = images; image && olm_fortran()->is_cuda; image = image->next)
+    load(image, device);
 }
 
 static ol_result_t publish_locked(const olm_symbol_t *symbol, instance_t *instance,

@@ -28,12 +28,16 @@ typedef struct olm_symbol {
 typedef struct olm_kernel {
   const olm_symbol_t *symbol;
   const char *ptx;
+  bool may_print;
   ol_symbol_handle_t loaded;
 } olm_kernel_t;
 
 /* `procedure` is the kernel's address on the host. Loads it on first use. NOT_FOUND if it is none.
  */
 ol_result_t olm_kernel_find(const void *procedure, int device, olm_kernel_t *kernel);
+
+/* Has the driver compile the kernels now. An error is left for their first use to report. */
+void olm_kernels_load(int device);
 
 /* Brings the device's copies of descriptors up to date, for the stream's later work. */
 ol_result_t olm_descriptors_publish(const olm_stream_t *stream);

@@ -61,14 +61,3 @@ OLM_EXPORT void olm_fortran_unstage(const CFI_cdesc_t *copy, const CFI_cdesc_t *
   else
     free(copy->base_addr);
 }
-
-/* For the few references whose subscripts olmem_flang/bounds.py cannot mend. */
-OLM_EXPORT void olm_fortran_require_default_bounds(const CFI_cdesc_t *array, const char *file,
-                                                   int line) {
-  for (int d = 0; d < array->rank; d++) {
-    if (array->dim[d].lower_bound != 1)
-      olm_fortran_stop((olm_location_t){file, line},
-                       "flang loses the lower bounds of the device array in this expression; "
-                       "assign the part that is needed to a host variable first");
-  }
-}

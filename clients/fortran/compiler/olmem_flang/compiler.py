@@ -1,22 +1,11 @@
 """Compiles one source file."""
 
-import re
-from collections.abc import Callable
 from pathlib import Path
 
-from . import device, host, ir, link, nvptx, sources
+from . import device, host, ir, link, nvptx, parser
 from .builder import Module
 from .options import DEFAULT_ARCHITECTURE, Options, Source
-from .tools import Tools, capture, fail_with, run
-from .variables import Components, read_components
-
-_GENERIC_FORM = ("op-generic", "debuginfo", "local-scope", "ir-after-failure")
-# flang's verifier rejects some transfers that flang itself has made. They are still clear.
-_KNOWN_FAILURE = re.compile(
-    r"^.*error: .*('cuf\.data_transfer' op |verification of lowering to FIR failed).*\n?",
-    re.MULTILINE,
-)
-_HAS_COMPONENTS = re.compile(r"!fir\.type<_Q(?!M__fortran)[^{]*\{.*:!fir\.(box|class)<")
+from .tools import Tools, run
 
 
 def _frontend(tools: Tools, options: Options, source: Source) -> list[str]:
@@ -32,57 +21,6 @@ def _frontend(tools: Tools, options: Options, source: Source) -> list[str]:
     if not {"-ffixed-form", "-ffree-form"} & set(options.flang):
         command = [word for word in command if word != "-ffixed-form"]
     return command
-
-
-def _altered(command: list[str], change: Callable[[str], str], scratch: Path) -> list[str]:
-    """A command that ends with its source, made to read a changed copy of that."""
-    answer = capture([*command, "-E", "-o", "-"])
-    text = change(answer.stdout)
-    if answer.returncode != 0 or text == answer.stdout:
-        return command
-    copy = scratch / "altered.cuf"
-    copy.write_text(text, errors="surrogateescape")
-    return [*command[:-1], "-ffree-form", str(copy)]
-
-
-def _reading(frontend: list[str], source: Source, scratch: Path) -> list[str]:
-    command = [*frontend, "-x", "cuda", source.path]
-    if sources.may_call_extensions(Path(source.path).read_text(errors="replace")):
-        return _altered(command, sources.import_extensions, scratch)
-    return command
-
-
-def _run_parser(command: list[str], scratch: Path) -> tuple[str, str]:
-    """Returns the HLFIR, which is empty after a failure, and the diagnostics."""
-    output = scratch / "parsed.mlir"
-    printing = [word for name in _GENERIC_FORM for word in ("-mmlir", f"--mlir-print-{name}")]
-    # Without -use-alloc-runtime, the allocator in a descriptor would be passed over.
-    answer = capture(
-        [*command, "-emit-hlfir", *printing, "-mllvm", "-use-alloc-runtime", "-o", output]
-    )
-    if answer.returncode == 0:
-        return output.read_text(errors="surrogateescape"), answer.stderr
-    diagnostics, _, dump = answer.stderr.partition("// -----// IR Dump After")
-    if dump:
-        diagnostics = _KNOWN_FAILURE.sub("", diagnostics)
-    return "" if "error:" in diagnostics else dump, diagnostics
-
-
-def _parse(command: list[str], scratch: Path) -> tuple[str, Components]:
-    code, diagnostics = _run_parser(command, scratch)
-    has_crashed = "Stack dump" in diagnostics
-    components: Components = {}
-    if has_crashed or _HAS_COMPONENTS.search(code):
-        components = read_components(capture([*command, "-fdebug-dump-symbols"]).stdout)
-    if components and (has_crashed or '".tmp"' in code):
-        names = {name for _, _, name in components}
-        altered = _altered(command, lambda text: sources.separate_components(text, names), scratch)
-        if altered != command:
-            code, diagnostics = _run_parser(altered, scratch)
-    failure = fail_with(diagnostics)
-    if not code:
-        raise failure
-    return code, components
 
 
 def _write(module: Module, path: Path) -> Path:
@@ -109,7 +47,7 @@ def _compile_cuda(
     tools: Tools, options: Options, source: Source, output: Path, scratch: Path
 ) -> None:
     frontend = _frontend(tools, options, source)
-    code, components = _parse(_reading(frontend, source, scratch), scratch)
+    code, components = parser.parse(parser.reading(frontend, source.path, scratch), scratch)
     module = Module(ir.read(code))
     host.refuse_loop_kernels(module)
     if device.is_needed(module):
@@ -145,7 +83,7 @@ def run_frontend_only(tools: Tools, options: Options, source: Source, scratch: P
         frontend = _frontend(tools, options, source)
         command = [*frontend, "-x", "cuda", source.path]
         if options.action != "-E":
-            command = _reading(frontend, source, scratch)
+            command = parser.reading(frontend, source.path, scratch)
         run([*command, options.action, *output])
     else:
         run([*_plain_command(tools, options, source), options.action, *output])

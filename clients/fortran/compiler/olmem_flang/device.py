@@ -33,7 +33,7 @@ class Half:
     symbols: list[Symbol] = field(default_factory=list)
     address_spaces: dict[str, int] = field(default_factory=dict)
     entries: list[str] = field(default_factory=list)  # LLVM IR
-    places: dict[str, str] = field(default_factory=dict)  # FILE:LINE of a call of each procedure
+    places: dict[str, str] = field(default_factory=dict)  # FILE:LINE of a use of each external name
 
 
 def is_needed(module: Module) -> bool:
@@ -178,18 +178,23 @@ def _lower_op(builder: Builder, op: Op, half: Half) -> None:
     elif op.name == "fir.call" and intrinsics.is_complex_maths(op):
         intrinsics.expand_complex_maths(builder, op)
     elif op.name == "fir.call":
-        file, line = op.source
-        half.places.setdefault(op.text("callee"), f"{file.decode(errors='replace')}:{line}")
+        half.places.setdefault(op.text("callee"), _place_of(op))
     elif op.name.startswith("cuf."):
         raise op.refusal(f"this statement is not supported in device code ({op.name})")
 
 
-def _unpack_argument(builder: Builder, type: str, member: Value, presence: Value) -> Value:
-    if not types.is_box(types.inner(member.type)):
+def _unpack_argument(builder: Builder, kernel: Op, index: int) -> Value:
+    type, members = kernels.parameters_of(kernel)[index], kernels.members_of(kernel)
+    packed = builder.block.arguments[0]
+    member = builder.member(packed, 2 * index, members[2 * index])
+    if not kernels.is_copied(type, members[2 * index]):
         return builder.convert(builder.load(member), type)
     argument = builder.load(member) if types.is_box(type) else member
+    if not kernels.is_optional(kernel, index):
+        return argument
+    is_present = builder.load(builder.member(packed, 2 * index + 1, "i1"))
     absent = builder.value("fir.absent", [], type)
-    return builder.value("arith.select", [builder.load(presence), argument, absent], type)
+    return builder.value("arith.select", [is_present, argument, absent], type)
 
 
 def _launch_attributes(kernel: Op) -> str:
@@ -205,18 +210,11 @@ def _launch_attributes(kernel: Op) -> str:
 
 
 def _add_entry(module: Module, kernel: Op, half: Half) -> None:
-    name, type, members = (
-        kernel.text("sym_name"),
-        kernels.tuple_of(kernel),
-        kernels.members_of(kernel),
-    )
+    name, type = kernel.text("sym_name"), kernels.tuple_of(kernel)
     function = module.add_function(f"olmem_unpack_{name}", [types.ref(type)], [])
     body = module.new_body(function, [types.ref(type)])
-    arguments = []
-    for index, parameter in enumerate(kernels.parameters_of(kernel)):
-        packed = body.block.arguments[0]
-        places = (body.member(packed, i, members[i]) for i in (2 * index, 2 * index + 1))
-        arguments.append(_unpack_argument(body, parameter, *places))
+    count = len(kernels.parameters_of(kernel))
+    arguments = [_unpack_argument(body, kernel, index) for index in range(count)]
     body.add("fir.call", arguments, [], callee=f'@"{name}"')
     body.add("func.return", [], [])
 
@@ -249,26 +247,31 @@ def _note_variable(module: Module, variable: Op, half: Half) -> None:
     del variable.properties["data_attr"]
 
 
-def _refuse_host_variables(module: Module) -> None:
-    for function in module.functions():
-        for op in function.walk("fir.address_of"):
-            symbol = module.symbols[op.text("symbol")]
-            name = symbol.text("sym_name")
-            is_fixed = symbol.get("constant") is not None or symbol.text("linkName") == "internal"
-            if symbol.name != "fir.global" or is_fixed or name.startswith(_BUILTIN):
-                continue
-            if not kernels.static_kind(symbol):
-                uses = (use for user in op.result.users for r in user.results for use in r.users)
-                raise next(uses, op).refusal(
-                    f"'{re.split('[A-Z]', name)[-1]}' is a host variable, which device code cannot "
-                    "reach; give it the attribute device, constant or managed"
-                )
+def _place_of(op: Op) -> str:
+    file, line = op.source
+    return f"{file.decode(errors='replace')}:{line}"
+
+
+def _leave_host_variables_undefined(module: Module, half: Half) -> None:
+    """The link refuses those that a kernel reaches. A (host, device) procedure may never be."""
+    for op in module.op.walk("fir.address_of"):
+        symbol = module.symbols[op.text("symbol")]
+        name = symbol.text("sym_name")
+        is_fixed = symbol.get("constant") is not None or symbol.text("linkName") == "internal"
+        if symbol.name != "fir.global" or is_fixed or name.startswith(_BUILTIN):
+            continue
+        if not kernels.static_kind(symbol) and not re.search(r"E\.|^_QQ", name):
+            uses = (use for user in op.result.users for r in user.results for use in r.users)
+            half.places.setdefault(name, _place_of(next(uses, op)))
+            symbol.regions = [[]]
+            for key in ("initVal", "linkName"):
+                symbol.properties.pop(key, None)
 
 
 def lower(module: Module) -> Half:
     half = Half()
     _keep_what_is_reached(module)
-    _refuse_host_variables(module)
+    _leave_host_variables_undefined(module, half)
     for function in module.functions():
         _lower_shared_memory(module, function, half)
         for op in function.walk():

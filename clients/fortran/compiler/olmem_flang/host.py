@@ -2,12 +2,12 @@
 
 import re
 
-from . import bounds, kernels, privates, staging, statements
 from . import fir_types as types
+from . import kernels, privates, staging, statements
 from .builder import Builder, Module
 from .fir_types import ADDRESS
 from .ir import Op, Value
-from .variables import Components, view_of
+from .variables import Components, is_host_copy, is_misread, statement_of, view_of
 
 _HANDLE = "tuple<i64, i64>"
 _WRITES_DESCRIPTOR = re.compile(r"olm_cuda(Malloc(Async|Managed|Pitch)?|Free(Async)?)")
@@ -35,14 +35,14 @@ def _empty_device_procedure(module: Module, function: Op) -> None:
 
 def _pack_argument(builder: Builder, argument: Value, member: Value, presence: Value) -> None:
     type = types.inner(member.type)
-    if not types.is_box(type):
+    if not kernels.is_copied(argument.type, type):
         builder.store(builder.convert(argument, type), member)
     else:
         is_present = builder.value("fir.is_present", [argument], "i1")
         builder.store(is_present, presence)
         builder = builder.when(is_present)
-        box = argument if types.is_box(argument.type) else builder.load(argument)
-        builder.store(builder.convert(box, type), member)
+        value = argument if types.is_box(argument.type) else builder.load(argument)
+        builder.store(builder.convert(value, type), member)
     if types.is_variable(type):
         builder.call("olm_fortran_translate", [member])
 
@@ -107,6 +107,16 @@ def _move_to_managed_memory(module: Module, function: Op) -> None:
         block = builder.call("olm_fortran_managed_static", [handle, size], ADDRESS).result
         op.result.replace_with(builder.convert(block, op.result.type))
         op.erase()
+
+
+def _refuse_lost_bounds(function: Op) -> None:
+    """What is left where sources.evaluate_first did not recognise an assignment."""
+    for copy in function.walk("hlfir.declare"):
+        if is_host_copy(copy) and is_misread(copy):
+            raise statement_of(copy).refusal(
+                "flang would read the wrong elements of the device array in this expression; "
+                "assign the part that is needed to a host variable first"
+            )
 
 
 def _refuse_fixed_addresses(module: Module) -> None:
@@ -174,7 +184,8 @@ def lower(module: Module, components: Components) -> None:
             _handle(module, variable)
     statements.mark_initial_values(module, components)
     for function in module.functions():
-        bounds.mend(module, function)
+        _refuse_lost_bounds(function)
+        staging.mend_conversions(module, function)
         _pass_own_descriptors(module, function)
         _translate_escaping_addresses(module, function)
         statements.lower(module, function, components)
@@ -185,5 +196,6 @@ def lower(module: Module, components: Components) -> None:
         _move_to_managed_memory(module, function)
         _answer_on_device(module, function)
     privates.mend(module)
+    statements.place_components(module, components)
     _refuse_the_rest(module)
     kernels.forget_attributes(module.op)

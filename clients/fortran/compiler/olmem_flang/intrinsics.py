@@ -57,6 +57,9 @@ def lower_nvvm(builder: Builder, op: Op) -> None:
         call = builder.add("llvm.call_intrinsic", op.operands, results,
                            intrin=f'"llvm.nvvm.{_intrinsic_of(op)}"', op_bundle_sizes="array<i32>",
                            operandSegmentSizes=f"array<i32: {len(op.operands)}, 0>")  # fmt: skip
+    if op.name == "nvvm.vote.sync" and _word(op, "kind") == "ballot":
+        # The hardware also reports lanes that run along without being in the mask.
+        call = builder.add("arith.andi", [call.result, op.operands[0]], results)
     for old, new in zip(op.results, call.results, strict=True):
         old.replace_with(new)
     op.erase()

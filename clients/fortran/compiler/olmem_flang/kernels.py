@@ -9,6 +9,7 @@ from .ir import Op, split_list
 
 KERNELS = ("global", "grid_global")
 DEVICE_ONLY = (*KERNELS, "device")
+_ADDRESS_MEMBER = "!fir.ptr<i8>"
 
 
 def procedure_attribute(function: Op) -> str:
@@ -23,18 +24,38 @@ def parameters_of(function: Op) -> list[str]:
     return split_list((function.get("function_type") or "").rpartition(" -> ")[0][1:-1])
 
 
+def _attributes_of_parameters(function: Op) -> list[str]:
+    listed = split_list((function.get("arg_attrs") or "[]")[1:-1])
+    return listed or [""] * len(parameters_of(function))
+
+
+def is_optional(kernel: Op, index: int) -> bool:
+    return "fir.optional" in _attributes_of_parameters(kernel)[index]
+
+
+def _member_of(kernel: Op, type: str, attributes: str) -> str:
+    if types.is_box_pointer(type):
+        type = types.inner(type)
+    if types.is_box(type) and types.is_array(type) and not types.extents(type):
+        raise kernel.refusal("a kernel cannot have an assumed-rank argument; give its rank")
+    # flang passes some value arguments as the address of a copy, which is on the host.
+    is_value = "cuf.data_attr" not in attributes and not types.is_array(type)
+    if is_value and type.startswith("!fir.boxchar<"):
+        raise kernel.refusal("a kernel cannot take characters by value; pass a device variable")
+    if types.is_pointer(type):
+        return types.data(type) if is_value else _ADDRESS_MEMBER
+    return type
+
+
 def members_of(kernel: Op) -> list[str]:
     """Two for each parameter: its value, and whether it is present."""
-    members = []
-    for type in parameters_of(kernel):
-        if types.is_box_pointer(type):
-            type = types.inner(type)
-        elif types.is_pointer(type):
-            type = "!fir.ptr<i8>"
-        if types.is_box(type) and types.is_array(type) and not types.extents(type):
-            raise kernel.refusal("a kernel cannot have an assumed-rank argument; give its rank")
-        members += [type, "i1"]
-    return members or ["i1"]
+    parameters = zip(parameters_of(kernel), _attributes_of_parameters(kernel), strict=True)
+    return [m for each in parameters for m in (_member_of(kernel, *each), "i1")] or ["i1"]
+
+
+def is_copied(parameter: str, member: str) -> bool:
+    """Whether a member holds what the parameter points to, or describes."""
+    return types.is_box(member) or (types.is_pointer(parameter) and member != _ADDRESS_MEMBER)
 
 
 def tuple_of(kernel: Op) -> str:

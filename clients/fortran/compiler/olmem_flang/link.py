@@ -56,7 +56,7 @@ def _pieces_in(program: Path) -> list[Piece]:
     ]
 
 
-def _refuse_missing_procedures(code: str, pieces: list[Piece]) -> None:
+def _refuse_undefined_names(code: str, pieces: list[Piece]) -> None:
     declared = re.findall(
         r"^declare .*?@([\w$]+)\(|^@([\w$]+) = external (?!.*addrspace\(3)", code, re.M
     )
@@ -68,6 +68,11 @@ def _refuse_missing_procedures(code: str, pieces: list[Piece]) -> None:
         if name.startswith("_FortranA"):
             advice = "write the statement with loops over elements, or do it on the host"
             message = f"device code cannot use {name[9:]} of the Fortran runtime; {advice}"
+        elif variable := re.fullmatch(r"_Q.*E([^A-Z]+)", name):
+            message = (
+                f"'{variable[1]}' is a host variable, which device code cannot reach; "
+                "give it the attribute device, constant or managed"
+            )
         else:
             message = f"device code uses {name}, which no object of the program has for the device"
         raise Refusal(message, next(places, "olmem-flang"))
@@ -80,12 +85,15 @@ def _make_ptx(tools: Tools, options: Options, pieces: list[Piece], scratch: Path
     library = tools.data / "device.bc"
     if not library.exists():
         raise Refusal("kernels need a build of olmem that had clang-22")
-    joined, optimised, ptx = (scratch / name for name in ("joined.bc", "optimised.ll", "image.ptx"))
-    llvm_link: Command = [tools.llvm("llvm-link"), "--suppress-warnings", "-o", joined]
+    joined, optimised, ptx = (scratch / name for name in ("joined.ll", "optimised.ll", "image.ptx"))
+    llvm_link: Command = [tools.llvm("llvm-link"), "--suppress-warnings", "-S", "-o", joined]
     run([*llvm_link, *files])
     run([*llvm_link, "--only-needed", joined, library])
     if b"__nv_" in joined.read_bytes():
         run([*llvm_link, "--only-needed", joined, find_libdevice(options.toolkit)])
+
+    # A function that was compiled with other options than its caller would not be inlined.
+    joined.write_text(re.sub(r'"target-\w+"="[^"]*"|"no-builtins"', "nounwind", joined.read_text()))
 
     architecture = options.architecture or max(piece.architecture for piece in pieces)
     target = [f"-mcpu=sm_{architecture}", *(["-mattr=+ptx78"] if architecture <= 90 else [])]
@@ -93,7 +101,7 @@ def _make_ptx(tools: Tools, options: Options, pieces: list[Piece], scratch: Path
     public.write_text("\n".join(symbol.name for piece in pieces for symbol in piece.symbols))
     run([tools.llvm("opt"), *target, "-passes=internalize,globaldce,default<O3>", "-S",
          f"-internalize-public-api-file={public}", joined, "-o", optimised])  # fmt: skip
-    _refuse_missing_procedures(optimised.read_text(), pieces)
+    _refuse_undefined_names(optimised.read_text(), pieces)
     run([tools.llvm("llc"), *target, "-O3", optimised, "-o", ptx])
     return ptx.read_bytes()
 

@@ -7,7 +7,7 @@ flang lets host code read and write device variables directly in conditions, con
 from . import fir_types as types
 from .builder import Module
 from .ir import Op, Value
-from .variables import ON_DEVICE, Components, attribute_of, box_of, view_of
+from .variables import ON_DEVICE, Components, attribute_of, box_of, declares, view_of
 
 # Ops that stand for a loop over elements. One copy serves all of the loop.
 _LOOPS = ("hlfir.elemental", "hlfir.where", "hlfir.forall", "hlfir.region_assign")
@@ -106,6 +106,26 @@ def _outermost_view(value: Value, statement: Op, components: Components) -> Valu
             break
         value = whole
     return value
+
+
+def mend_conversions(module: Module, function: Op) -> None:
+    """To convert an array, flang copies it, and then uses the original's subscripts on the copy.
+
+    It also assigns to a section before it has computed where that is.
+    """
+    for assignment in function.walk("hlfir.assign"):
+        block, target = assignment.block, assignment.operands[1].op
+        if block and target and target in block.ops[block.ops.index(assignment) :]:
+            assignment.erase()
+            module.after(target).place(assignment)
+    for transfer in function.walk("cuf.data_transfer"):
+        source, copy = transfer.operands[:2]
+        readers = [op for op in copy.users if op.name == "hlfir.designate"]
+        if declares(copy, ".tmp") and readers and len(copy.users) == len(readers) + 1:
+            original = box_of(module.before(transfer), source)
+            for op in readers:
+                op.replace(copy, original)
+            transfer.erase()
 
 
 def stage_accesses(module: Module, function: Op, components: Components) -> None:

@@ -12,6 +12,7 @@ from .variables import (
     attribute_of_component,
     box_of,
     materialise,
+    view_of,
 )
 
 # How the runtime's MemAlloc numbers the kinds of memory.
@@ -191,3 +192,28 @@ def lower(module: Module, function: Op, components: Components) -> None:
         elif op.name not in ("cuf.sync_descriptor", "cuf.set_allocator_idx"):
             continue
         op.erase()
+
+
+def _copied_objects(op: Op) -> Value | None:
+    if op.name == "hlfir.assign" and not any(o.name.startswith("hlfir.") for o in op.ancestors()):
+        return op.operands[1]
+    if op.name == "fir.call" and op.text("callee").endswith("AllocateSource"):
+        return view_of(op.operands[0])
+    return None
+
+
+def place_components(module: Module, components: Components) -> None:
+    """After a copy of an object, its managed and pinned components must be moved."""
+    movable = {key: found for key, found in components.items() if found not in ON_DEVICE}
+    for op in module.op.walk("hlfir.assign", "fir.call") if movable else []:
+        objects = _copied_objects(op)
+        if not objects or not types.is_derived(objects.type):
+            continue
+        builder = module.after(op)
+        for (_, type, name), attribute in movable.items():
+            if f"T{type}{{" in objects.type or "!fir.class<" in objects.type:
+                names = (builder.string(each.encode()) for each in (type, name))
+                builder.call(
+                    "olm_fortran_place_components",
+                    [box_of(builder, objects), *names, SLOTS[attribute], *builder.source()],
+                )

@@ -60,6 +60,21 @@ def is_host_copy(op: Op) -> bool:
     return is_marked and declares(op.operands[0], ".tmp")
 
 
+def statement_of(copy: Op) -> Op:
+    """An op with the place of the statement that needs a host copy."""
+    return copy.operands[0].op or copy
+
+
+def is_misread(copy: Op) -> bool:
+    """A host copy counts from 1, whatever the array's bounds. Only whole-array loops do so too."""
+    for user in copy.result.users:
+        if user.name == "hlfir.designate":
+            blocks = (subscript.block for subscript in user.groups[2])
+            if any(not block or block.parent.name != "hlfir.elemental" for block in blocks):
+                return True
+    return False
+
+
 def attribute_of(value: Value, components: Components) -> str:
     """The CUDA attribute of the memory; "result" if only the function that gave it knows."""
     part: Value | None = value

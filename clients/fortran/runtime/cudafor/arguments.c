@@ -2,19 +2,13 @@
 
 #include "../array.h"
 #include "../element.h"
-
-static bool is_named(const CFI_cdesc_t *name, const char *text) {
-  return name->elem_len == strlen(text) && memcmp(name->base_addr, text, name->elem_len) == 0;
-}
+#include "../types.h"
 
 bool olm_is_c_pointer(const CFI_cdesc_t *argument) {
-  /* flang's record of a type starts with the descriptors of its bindings and of its name. */
-  const size_t name_offset = sizeof(CFI_cdesc_t) + sizeof(CFI_dim_t) + 2 * sizeof(void *);
-  const char *type = olm_derived_type_of(argument);
+  const olm_type_t *type = olm_derived_type_of(argument);
   if (argument->rank > 0 || !type)
     return argument->rank == 0 && argument->type == CFI_type_cptr;
-  const CFI_cdesc_t *name = (const CFI_cdesc_t *)(type + name_offset);
-  return is_named(name, "__builtin_c_ptr") || is_named(name, "__builtin_c_devptr");
+  return OLM_IS_NAMED(type, "__builtin_c_ptr") || OLM_IS_NAMED(type, "__builtin_c_devptr");
 }
 
 bool olm_read_buffer(const CFI_cdesc_t *argument, olm_buffer_t *buffer) {

@@ -31,6 +31,16 @@ OLM_EXPORT int olm_cudaDeviceSynchronize(void) {
   return olm_cuda_result(olSyncDevice(olm_device_handle(olm_current_device())));
 }
 
+/* Programs call this at their end, and flang may deallocate their arrays afterwards. So what is
+ * live stays valid, and only what is idle goes back to the driver. */
+OLM_EXPORT int olm_cudaDeviceReset(void) {
+  ol_device_handle_t device = olm_device_handle(olm_current_device());
+  ol_result_t error = olSyncDevice(device);
+  for (int kind = 0; !error && kind < OL_ALLOC_TYPE_LAST; kind++)
+    error = olMemTrim(device, (ol_alloc_type_t)kind, 0);
+  return olm_cuda_result(error);
+}
+
 OLM_EXPORT int olm_cudaDriverGetVersion(int *version) {
   *version = 0;
   return olm_fortran()->is_cuda ? olm_cuda_fail(olm_driver.DriverGetVersion(version)) : 0;

@@ -2,7 +2,7 @@
 #include "../blocks.h"
 #include "../driver.h"
 #include "../errors.h"
-#include "../streams.h"
+#include "../program.h"
 #include "arguments.h"
 
 #include <pthread.h>
@@ -134,6 +134,8 @@ static int acquire(const uint64_t *number, event_t *copy) {
 OLM_EXPORT int olm_cudaEventCreateWithFlags(uint64_t *number, unsigned flags) {
   if (flags > KNOWN_FLAGS)
     return olm_cuda_fail(OLM_CUDA_INVALID_VALUE);
+  /* Or the program would time the compilation along with its first kernel. */
+  olm_kernels_load(olm_current_device());
   event_t *event = olm_fortran_calloc(OLM_NOWHERE, 1, sizeof *event);
   pthread_mutex_lock(&lock);
   *event = (event_t){.number = ++last_number, .is_timed = !(flags & DISABLE_TIMING)};
