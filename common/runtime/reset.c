@@ -44,6 +44,7 @@ ol_result_t olm_device_reset(olm_device_t *device) {
   if (refusal)
     return olm_error(refusal->Code, "nothing was reset: %s", refusal->Details);
   olm_device_end_handles(device);
+  OLM_STORE_RELAXED(device->wants_repeat, false);
   olm_ipc_end(device);
   void (*report)(const olm_block_info_t *) = olm_mode() & OLM_MODE_RECORD ? record_free : NULL;
   bool is_checking = olm_mode() & OLM_MODE_CHECK;

@@ -13,9 +13,25 @@ bool olm_device_may_be_busy(const olm_device_t *device, olm_counter_t *calls) {
   return OLM_LOAD_RELAXED(queues->has_borrowed) || !olm_queue_set_poll_idle(queues, calls);
 }
 
-static bool waits_for(const olm_releaser_t *releaser, const olm_device_t *device) {
-  return device == releaser->device ||
-         (releaser->is_for_host_memory && device->platform == releaser->device->platform);
+static bool waits_for(const olm_device_t *device, bool is_for_host_memory,
+                      const olm_device_t *other) {
+  return other == device || (is_for_host_memory && other->platform == device->platform);
+}
+
+bool olm_waiting_calls_begin(const olm_device_t *device, bool is_for_host_memory) {
+  bool is_safe = true;
+  for (uint32_t i = 0; i < olm_device_count; i++)
+    if (waits_for(device, is_for_host_memory, olm_devices[i]))
+      is_safe &= olm_holds_bar(olm_devices[i]) && !olm_captures_under_way(olm_devices[i]);
+  if (!is_safe)
+    olm_waiting_calls_end(device, is_for_host_memory);
+  return is_safe;
+}
+
+void olm_waiting_calls_end(const olm_device_t *device, bool is_for_host_memory) {
+  for (uint32_t i = 0; i < olm_device_count; i++)
+    if (waits_for(device, is_for_host_memory, olm_devices[i]))
+      olm_holds_allow(olm_devices[i]);
 }
 
 static void await_work_in_flight(const olm_releaser_t *releaser, const olm_device_t *device) {
@@ -31,16 +47,11 @@ static void await_work_in_flight(const olm_releaser_t *releaser, const olm_devic
 }
 
 static bool try_release(olm_releaser_t *releaser) {
-  bool is_safe = true;
-  for (uint32_t i = 0; i < olm_device_count; i++)
-    if (waits_for(releaser, olm_devices[i]))
-      is_safe &= olm_holds_bar(olm_devices[i]) && !olm_captures_under_way(olm_devices[i]);
-  if (is_safe)
-    releaser->release(releaser);
-  for (uint32_t i = 0; i < olm_device_count; i++)
-    if (waits_for(releaser, olm_devices[i]))
-      olm_holds_allow(olm_devices[i]);
-  return is_safe;
+  if (!olm_waiting_calls_begin(releaser->device, releaser->is_for_host_memory))
+    return false;
+  releaser->release(releaser);
+  olm_waiting_calls_end(releaser->device, releaser->is_for_host_memory);
+  return true;
 }
 
 /* False if there is more to do. */
@@ -57,7 +68,7 @@ static void run(olm_thread_t *thread, void *argument) {
   for (unsigned round = 0; !try_stop(releaser);) {
     releaser->state &= ~(unsigned)WANTED;
     for (uint32_t i = 0; i < olm_device_count; i++)
-      if (waits_for(releaser, olm_devices[i]))
+      if (waits_for(releaser->device, releaser->is_for_host_memory, olm_devices[i]))
         await_work_in_flight(releaser, olm_devices[i]);
     if (releaser->state & DISMISSED || !try_release(releaser)) {
       releaser->state |= WANTED;

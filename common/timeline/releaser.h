@@ -19,6 +19,11 @@ typedef struct olm_releaser {
 /* Whether a call that waits for the whole device may have anything to wait for. */
 bool olm_device_may_be_busy(const olm_device_t *device, olm_counter_t *calls);
 
+/* If the first gives true, no stream is held until the second. Calls that wait for the whole device
+ * go in between. */
+bool olm_waiting_calls_begin(const olm_device_t *device, bool is_for_host_memory);
+void olm_waiting_calls_end(const olm_device_t *device, bool is_for_host_memory);
+
 /* Has `release` called once more, unless the releaser is dismissed first or finds no thread. */
 void olm_releaser_start(olm_releaser_t *releaser, olm_device_t *device, bool is_for_host_memory,
                         void (*release)(olm_releaser_t *releaser));

@@ -140,6 +140,14 @@ static ol_result_t double_along_row(olm_queue_t *queue, const fill_t *fill, size
   return error;
 }
 
+static bool prepare_to_repeat(const olm_device_t *device) {
+  if (!olm_waiting_calls_begin(device, false))
+    return false;
+  bool can = device->ops->CanRepeat(device->handle, true);
+  olm_waiting_calls_end(device, false);
+  return can;
+}
+
 static bool can_repeat(const olm_queue_t *queue, const fill_t *fill) {
   olm_device_t *device = fill->dst.device;
   if (!device->ops->CanRepeat || !fill->dst.in_block || (queue && queue->device != device))
@@ -149,12 +157,12 @@ static bool can_repeat(const olm_queue_t *queue, const fill_t *fill) {
   if (fill->shape.width * fill->shape.height < SMALLEST_TO_PREPARE)
     return false;
   OLM_STORE_RELAXED(device->wants_repeat, true);
-  return device->ops->CanRepeat(device->handle, !olm_device_may_be_busy(device, NULL));
+  return !olm_device_may_be_busy(device, NULL) && prepare_to_repeat(device);
 }
 
 void olm_transfer_prepare_fills(olm_device_t *device) {
-  if (OLM_LOAD_RELAXED(device->wants_repeat))
-    (void)device->ops->CanRepeat(device->handle, !olm_captures_under_way(device));
+  if (OLM_LOAD_RELAXED(device->wants_repeat) && prepare_to_repeat(device))
+    OLM_STORE_RELAXED(device->wants_repeat, false);
 }
 
 /* Doubling reads as much as it writes. So this doubles only up to one aligned piece of whole

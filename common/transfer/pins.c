@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 typedef struct platform_pins {
-  const olm_platform_t *platform;
+  olm_device_t *device;         /* any of the platform; constant */
   olm_interval_index_t pins;    /* by host address */
   olm_interval_index_t aliases; /* by device address, where that differs */
   TAILQ_HEAD(, olm_pin) stale;  /* oldest first */
@@ -47,7 +47,7 @@ bool olm_pins_exist(void) {
 
 static platform_pins_t *table_of(const olm_device_t *device) {
   platform_pins_t *table = SLIST_FIRST(&tables);
-  while (table && table->platform != device->platform)
+  while (table && table->device->platform != device->platform)
     table = SLIST_NEXT(table, link);
   return table;
 }
@@ -114,11 +114,11 @@ bool olm_pins_any_stale(void) {
 }
 
 /* Null if the host has no memory. */
-static platform_pins_t *make_table(const olm_device_t *device) {
+static platform_pins_t *make_table(olm_device_t *device) {
   platform_pins_t *table = table_of(device);
   if (table || !(table = olm_calloc(1, sizeof *table)))
     return table;
-  table->platform = device->platform;
+  table->device = device;
   TAILQ_INIT(&table->stale);
   olm_mutex_lock(&lock);
   SLIST_INSERT_HEAD(&tables, table, link);
@@ -267,7 +267,8 @@ static void await_leaving(const platform_pins_t *table) {
 }
 
 static bool makes_unpinning_wait(const olm_device_t *device, const platform_pins_t *table) {
-  return device->platform == table->platform && device->info.Flags & OL_PLUGIN_DEVICE_RELEASE_WAITS;
+  return device->platform == table->device->platform &&
+         device->info.Flags & OL_PLUGIN_DEVICE_RELEASE_WAITS;
 }
 
 static bool unpinning_would_wait(const platform_pins_t *table) {
@@ -291,10 +292,10 @@ static void unpin_in_background(olm_releaser_t *releaser) {
 
 static void start_releaser(platform_pins_t *table) {
   olm_mutex_lock(&lock);
-  olm_device_t *device = TAILQ_EMPTY(&table->stale) ? NULL : TAILQ_FIRST(&table->stale)->device;
+  bool has_stale = !TAILQ_EMPTY(&table->stale);
   olm_mutex_unlock(&lock);
-  if (device)
-    olm_releaser_start(&table->releaser, device, true, unpin_in_background);
+  if (has_stale)
+    olm_releaser_start(&table->releaser, table->device, true, unpin_in_background);
 }
 
 /* ---- Users ---- */
@@ -332,7 +333,11 @@ ol_result_t olm_pins_acquire(olm_device_t *device, void *address, size_t size, o
 ol_result_t olm_pins_release(olm_pin_t *pin) {
   platform_pins_t *table = pin->table;
   bool is_last = pin->users == 1; /* only this thread changes that */
-  bool leaves_now = is_last && !unpinning_would_wait(table);
+  const olm_device_t *device = pin->device;
+  bool waits = makes_unpinning_wait(device, table);
+  bool leaves_now =
+      is_last &&
+      (!waits || (!unpinning_would_wait(table) && olm_waiting_calls_begin(device, true)));
   olm_mutex_lock(&lock);
   pin->users--;
   if (is_last) {
@@ -343,15 +348,20 @@ ol_result_t olm_pins_release(olm_pin_t *pin) {
     start_leaving(pin);
   olm_mutex_unlock(&lock);
   start_releaser(table);
-  return leaves_now ? finish_leaving(pin) : OL_SUCCESS;
+  ol_result_t error = leaves_now ? finish_leaving(pin) : OL_SUCCESS;
+  if (leaves_now && waits)
+    olm_waiting_calls_end(device, true);
+  return error;
 }
 
 void olm_pins_collect(void) {
-  for (platform_pins_t *table = SLIST_FIRST(&tables); table; table = SLIST_NEXT(table, link))
-    if (are_queues_idle(table)) {
-      unpin_stale(table);
-      await_leaving(table);
-    }
+  for (platform_pins_t *table = SLIST_FIRST(&tables); table; table = SLIST_NEXT(table, link)) {
+    if (!are_queues_idle(table) || !olm_waiting_calls_begin(table->device, true))
+      continue;
+    unpin_stale(table);
+    await_leaving(table);
+    olm_waiting_calls_end(table->device, true);
+  }
 }
 
 olm_device_t *olm_pin_device(const olm_pin_t *pin) {

@@ -184,11 +184,6 @@ static void release_in_background(olm_releaser_t *releaser) {
   release_retired(OLM_CONTAINER_OF(releaser, olm_regions_t, releaser), true);
 }
 
-static bool release_would_wait(olm_account_t *account) {
-  return account->device->info.Flags & OL_PLUGIN_DEVICE_RELEASE_WAITS &&
-         olm_device_may_be_busy(account->device, &account->calls);
-}
-
 static bool is_leaving(olm_regions_t *regions) {
   olm_lock(&regions->lock);
   bool leaving = !LIST_EMPTY(&regions->leaving);
@@ -197,8 +192,14 @@ static bool is_leaving(olm_regions_t *regions) {
 }
 
 ol_plugin_status_t olm_regions_release(olm_regions_t *regions, bool may_wait) {
-  bool put_off = !may_wait && (!regions->retired_bytes || release_would_wait(regions->account));
+  olm_account_t *account = regions->account;
+  bool must_not_wait = !may_wait && account->device->info.Flags & OL_PLUGIN_DEVICE_RELEASE_WAITS;
+  bool put_off = must_not_wait && (!regions->retired_bytes ||
+                                   olm_device_may_be_busy(account->device, &account->calls) ||
+                                   !olm_waiting_calls_begin(account->device, false));
   ol_plugin_status_t status = release_retired(regions, !put_off);
+  if (must_not_wait && !put_off)
+    olm_waiting_calls_end(account->device, false);
   if (put_off && regions->retired_bytes)
     olm_releaser_start(&regions->releaser, regions->account->device, false, release_in_background);
   for (unsigned round = 0; may_wait && is_leaving(regions);)
