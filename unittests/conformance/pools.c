@@ -23,7 +23,7 @@ static ol_mem_stats_t pool_stats(ol_mem_pool_handle_t pool) {
 
 static const uint32_t pool_flags[] = {0, OL_MEM_POOL_FLAG_WHOLE_ALLOCATIONS};
 #define FOR_EACH_FLAG(flags)                                                                       \
-  for (const uint32_t *flags = pool_flags; (flags) < pool_flags + COUNT_OF(pool_flags); (flags)++)
+  for (const uint32_t *(flags) = pool_flags; (flags) < pool_flags + COUNT_OF(pool_flags); (flags)++)
 
 DEVICE_TEST(a_pool_gives_blocks_of_its_kind_and_counts_them_alone) {
   FOR_EACH_KIND(kind) {

@@ -54,8 +54,8 @@ const char *cudaGetErrorName(cudaError_t error) {
 }
 
 FORWARD(cudaDeviceSynchronize, (void), cuCtxSynchronize())
-FORWARD(cudaMalloc, (void **block, size_t size), cuMemAlloc((CUdeviceptr *)block, size))
-FORWARD(cudaFree, (void *block), cuMemFree((CUdeviceptr)block))
+FORWARD(cudaMalloc, (void **devPtr, size_t size), cuMemAlloc((CUdeviceptr *)devPtr, size))
+FORWARD(cudaFree, (void *devPtr), cuMemFree((CUdeviceptr)devPtr))
 FORWARD(cudaMemGetInfo, (size_t * free, size_t *total), cuMemGetInfo(free, total))
 FORWARD(cudaEventCreateWithFlags, (CUevent * event, unsigned flags), cuEventCreate(event, flags))
 FORWARD(cudaEventDestroy, (CUevent event), cuEventDestroy(event))
@@ -69,20 +69,20 @@ FORWARD(cudaStreamIsCapturing, (CUstream stream, enum cudaStreamCaptureStatus *s
 FORWARD(cudaThreadExchangeStreamCaptureMode, (enum cudaStreamCaptureMode * mode),
         cuThreadExchangeStreamCaptureMode((CUstreamCaptureMode *)mode))
 FORWARD(cudaMemcpyPeerAsync,
-        (void *to, int to_device, const void *from, int from_device, size_t size, CUstream stream),
-        ((void)to_device, (void)from_device,
-         cuMemcpyAsync((CUdeviceptr)to, (CUdeviceptr)from, size, stream)))
+        (void *dst, int dstDevice, const void *src, int srcDevice, size_t count, CUstream stream),
+        ((void)dstDevice, (void)srcDevice,
+         cuMemcpyAsync((CUdeviceptr)dst, (CUdeviceptr)src, count, stream)))
 
 /* PyTorch 2.16 insists on finding many functions that it never calls here. */
 static CUresult unsupported(void) {
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 
-cudaError_t cudaGetDriverEntryPointByVersion(const char *name, void **function, unsigned version,
-                                             unsigned long long flags,
-                                             enum cudaDriverEntryPointQueryResult *status) {
-  if (cuGetProcAddress(name, function, (int)version, flags, NULL) || !*function)
-    *function = (void *)unsupported;
-  *status = cudaDriverEntryPointSuccess;
+cudaError_t cudaGetDriverEntryPointByVersion(const char *symbol, void **funcPtr,
+                                             unsigned cudaVersion, unsigned long long flags,
+                                             enum cudaDriverEntryPointQueryResult *driverStatus) {
+  if (cuGetProcAddress(symbol, funcPtr, (int)cudaVersion, flags, NULL) || !*funcPtr)
+    *funcPtr = (void *)unsupported;
+  *driverStatus = cudaDriverEntryPointSuccess;
   return cudaSuccess;
 }
