@@ -3,6 +3,10 @@
 execute_process(COMMAND "${cmake}" -E env ${environment} ${emulator} "${program}" --list
                 RESULT_VARIABLE status OUTPUT_VARIABLE listing ERROR_QUIET TIMEOUT 60)
 string(REGEX MATCHALL "[^\n]+" cases "${listing}")
+if(by_file)
+  list(TRANSFORM cases REPLACE "\\..*" "")
+  list(REMOVE_DUPLICATES cases)
+endif()
 
 set(tests "")
 if(status EQUAL 0 AND cases)

@@ -71,11 +71,18 @@ endfunction()
 # One test, NAME/FILE.CASE, for each case of a program that uses unittests/support/test.h.
 function(olmem_run_cases name target labels environment)
   set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}-cases.cmake)
+  # In these builds starting a process takes several times as long as most conformance cases, so
+  # the test is NAME/FILE.
+  set(by_file FALSE)
+  if(target STREQUAL conformance AND (OLMEM_SANITIZE OR OLMEM_COVERAGE OR CMAKE_CROSSCOMPILING))
+    set(by_file TRUE)
+  endif()
   file(GENERATE OUTPUT ${script} CONTENT "
 set(name [[${name}]])
 set(program [[$<TARGET_FILE:${target}>]])
 set(emulator [[${CMAKE_CROSSCOMPILING_EMULATOR}]])
 set(labels [[${labels}]])
+set(by_file ${by_file})
 set(environment [[${environment}]])
 set(cmake [[${CMAKE_COMMAND}]])
 include([[${CMAKE_CURRENT_FUNCTION_LIST_DIR}/ListCases.cmake]])

@@ -5,23 +5,25 @@ from collections import Counter
 from xml.etree import ElementTree
 
 
-def skip_reason(case: ElementTree.Element) -> str:
-    lines = [line for line in case.findtext("system-out", "").splitlines() if line.strip()]
-    marked = [line for line in lines if line.lower().startswith("skipped:")]
-    if marked:
-        return marked[0].partition(":")[2].strip()
-    return lines[-1] if lines else "no reason was given"
+def skip_reasons(output: str) -> list[str]:
+    marked = [line for line in output.splitlines() if line.lower().startswith("skipped:")]
+    return [line.partition(":")[2].strip() for line in marked]
 
 
 def main(path: str) -> None:
     passed = failed = 0
     reasons: Counter[str] = Counter()
-    for case in ElementTree.parse(path).iter("testcase"):
-        skipped = case.find("skipped")
-        if case.get("status") == "run":
-            passed += 1
+    for test in ElementTree.parse(path).iter("testcase"):
+        output = test.findtext("system-out", "").strip()
+        skipped = test.find("skipped")
+        # One test may run several of cmocka's cases, which are counted one by one.
+        passed_cases = output.count("[       OK ]")
+        if test.get("status") == "run":
+            passed += passed_cases or 1
+            reasons.update(skip_reasons(output) if passed_cases else [])
         elif skipped is not None and skipped.get("message", "").startswith("SKIP_"):
-            reasons[skip_reason(case)] += 1
+            last_line = output.rpartition("\n")[2]
+            reasons.update(skip_reasons(output) or [last_line or "no reason was given"])
         else:
             failed += 1
     for reason, count in reasons.most_common():
