@@ -64,8 +64,11 @@ int64_t olm_milliseconds_now(void) {
   return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+/* Even the shortest sleep outlasts many kernels. */
+enum { YIELDS = 64 };
+
 void olm_poll_pause(unsigned *round) {
-  enum { YIELDS = 64, LONGEST_MICROSECONDS = 1000 };
+  enum { LONGEST_MICROSECONDS = 1000 };
   if (*round < YIELDS)
     sched_yield();
   else
@@ -75,6 +78,11 @@ void olm_poll_pause(unsigned *round) {
 
 void olm_nap(olm_nap_t *nap) {
   enum { FIRST_NANOSECONDS = 10000, LONGEST_NANOSECONDS = 10000000 };
+  if (nap->yields < YIELDS) {
+    nap->yields++;
+    sched_yield();
+    return;
+  }
   nap->nanoseconds += nap->nanoseconds ? nap->nanoseconds / 8 : FIRST_NANOSECONDS;
   if (nap->nanoseconds > LONGEST_NANOSECONDS)
     nap->nanoseconds = LONGEST_NANOSECONDS;

@@ -29,9 +29,11 @@ int64_t olm_milliseconds_now(void);
  * a millisecond. `round` starts at 0. */
 void olm_poll_pause(unsigned *round);
 
-/* The same for polls that are dear. It sleeps for an eighth of what it has slept so far, up to a
- * bound, so a long wait takes few polls and ends a little late. Start with all zeroes. */
+/* The same for polls that are dear. After the yields it sleeps for an eighth of what it has slept
+ * so far, up to a bound, so a long wait takes few polls and ends a little late. Start with all
+ * zeroes. */
 typedef struct olm_nap {
+  unsigned yields;
   long nanoseconds;
 } olm_nap_t;
 void olm_nap(olm_nap_t *nap);

@@ -117,6 +117,11 @@ static inline bool olm_timeline_is(const olm_timeline_t *timeline, olm_timeline_
   return OLM_LOAD_RELAXED(timeline->mode) == mode;
 }
 
+/* Whether it has not moved since an allocation gave up waiting for it. */
+static inline bool olm_timeline_is_stalled(const olm_timeline_t *timeline) {
+  return OLM_LOAD_RELAXED(timeline->stalled_at) == OLM_LOAD_RELAXED(timeline->completed) + 1;
+}
+
 static inline bool olm_fence_passed(olm_fence_t fence) {
   return fence.epoch == 0 || OLM_LOAD_ACQUIRE(fence.timeline->completed) >= fence.epoch;
 }

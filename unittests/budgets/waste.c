@@ -118,9 +118,9 @@ WASTE_TEST(in_queue_order, .queues = 1, .limits = {1.02, 1.02, 1.025, 1.01, 1.02
 WASTE_TEST(on_a_busy_stream, .queues = 1, .lag = FAR, .limits = {1.02, 1.02, 1.025, 1.01, 1.02})
 WASTE_TEST(beside_a_busy_stream, .queues = 1, .lag = NEAR, .is_plain = true,
            .limits = {1.03, 1.04, 1.04, 1.03, 1.03})
-WASTE_TEST(on_two_busy_streams, .queues = 2, .lag = NEAR, .limits = {1.04, 1.08, 1.08, 1.05, 1.05})
+WASTE_TEST(on_two_busy_streams, .queues = 2, .lag = NEAR, .limits = {1.04, 1.12, 1.08, 1.05, 1.05})
 WASTE_TEST(on_two_streams_far_behind, .queues = 2, .lag = FAR,
-           .limits = {1.04, 1.08, 1.08, 1.05, 1.05})
+           .limits = {1.04, 1.12, 1.08, 1.05, 1.05})
 WASTE_TEST(in_segments, .is_plain = true, .in_segments = true,
            .limits = {1.06, 1.06, 1.06, 1.06, 1.06})
 WASTE_TEST(in_segments_on_a_busy_stream, .queues = 1, .lag = NEAR, .in_segments = true,

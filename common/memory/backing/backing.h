@@ -44,6 +44,10 @@ size_t olm_backing_largest(const olm_backing_t *backing, bool unpooled);
  * at once, and those of the chunks that could move under any. The second needs `grow` too. */
 size_t olm_backing_longest_ready(const olm_range_t *range);
 size_t olm_backing_movable_bytes(const olm_backing_t *backing);
+/* With both locks: whether some range pins every chunk. */
+static inline bool olm_backing_is_all_pinned(const olm_backing_t *backing) {
+  return olm_chunks_are_all_pinned(&backing->chunks);
+}
 
 /* These four need the arena's lock. A range that is not free pins the memory under it. */
 

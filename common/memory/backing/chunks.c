@@ -340,6 +340,13 @@ size_t olm_chunks_idle_bytes(const olm_chunks_t *chunks) {
   return bytes;
 }
 
+bool olm_chunks_are_all_pinned(const olm_chunks_t *chunks) {
+  const olm_chunk_t *chunk = chunks->first;
+  while (chunk && (is_plainly_used(chunk) || survey(chunk, NULL).used))
+    chunk = chunk->next;
+  return !chunk;
+}
+
 void olm_chunks_destroy(olm_chunks_t *chunks) {
   while (chunks->first) {
     olm_chunk_t *chunk = chunks->first;

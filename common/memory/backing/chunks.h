@@ -35,7 +35,9 @@ ol_plugin_status_t olm_chunks_commit(olm_chunks_t *chunks, const olm_range_t *ra
                                      const olm_growth_t *growth, olm_mapping_t *stale);
 /* Releases idle chunks until no more than `keep` bytes are reserved. */
 ol_plugin_status_t olm_chunks_trim(olm_chunks_t *chunks, size_t keep);
-size_t olm_chunks_idle_bytes(const olm_chunks_t *chunks); /* needs the mappings' lock too */
+/* These two need the mappings' lock too. */
+size_t olm_chunks_idle_bytes(const olm_chunks_t *chunks);
+bool olm_chunks_are_all_pinned(const olm_chunks_t *chunks);
 void olm_chunks_destroy(olm_chunks_t *chunks);
 
 #endif

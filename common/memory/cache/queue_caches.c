@@ -215,6 +215,19 @@ olm_queue_cache_t *olm_queue_caches_next(const olm_caches_t *caches,
   return NULL;
 }
 
+/* Asking this revokes no bias. */
+static bool is_elsewhere(const olm_queue_cache_t *queue, const olm_arena_t *arena) {
+  if (!arena || OLM_LOAD_ACQUIRE(queue->cache.arena) == arena)
+    return false;
+  olm_free_list_t *list = olm_cache_list(&queue->cache, arena);
+  if (!list)
+    return true;
+  olm_lock(&list->arena->lock);
+  bool is_empty = list->bytes == 0;
+  olm_unlock(&list->arena->lock);
+  return is_empty;
+}
+
 /* Needs the cache. Gives the bytes that stay. */
 static size_t sweep_other(olm_queue_cache_t *queue, olm_cache_t *taker, bool thoroughly) {
   olm_cache_t *cache = &queue->cache;
@@ -232,10 +245,10 @@ static size_t sweep_other(olm_queue_cache_t *queue, olm_cache_t *taker, bool tho
 }
 
 olm_queued_bytes_t olm_queue_caches_sweep(olm_caches_t *caches, olm_queue_cache_t *taker,
-                                          bool thoroughly) {
+                                          const olm_arena_t *only, bool thoroughly) {
   olm_queued_bytes_t left = {0};
   for (olm_queue_cache_t *queue = NULL; (queue = olm_queue_caches_next(caches, queue));) {
-    if (queue == taker)
+    if (queue == taker || is_elsewhere(queue, only))
       continue;
     seize(queue);
     size_t bytes = sweep_other(queue, taker ? &taker->cache : NULL, thoroughly);
@@ -261,10 +274,11 @@ static uint64_t last_epoch_of(olm_free_list_t *list, bool held_only) {
   return epoch;
 }
 
-void olm_queue_caches_fences(olm_caches_t *caches, bool held_only, olm_fence_set_t *fences) {
+void olm_queue_caches_fences(olm_caches_t *caches, const olm_arena_t *only, bool held_only,
+                             olm_fence_set_t *fences) {
   for (olm_queue_cache_t *queue = NULL; (queue = olm_queue_caches_next(caches, queue));) {
     olm_cache_t *cache = &queue->cache;
-    if (olm_fence_passed(olm_timeline_last_free(cache->timeline)))
+    if (olm_fence_passed(olm_timeline_last_free(cache->timeline)) || is_elsewhere(queue, only))
       continue;
     seize(queue);
     uint64_t epoch = olm_cache_last_epoch(cache);

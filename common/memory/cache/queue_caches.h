@@ -88,14 +88,17 @@ void olm_queue_cache_note_growth(olm_queue_cache_t *queue, size_t bytes);
 /* Visits those that may hold something: start with null. */
 olm_queue_cache_t *olm_queue_caches_next(const olm_caches_t *caches, const olm_queue_cache_t *last);
 
+/* With `only`, the next two leave alone the queues that have nothing to do with that arena. */
+
 /* Makes idle what has passed, and hands `taker`, if any, the ranges that its queue may use already.
  * The taker's own stay as they are, so that where its blocks go does not depend on timing, but for
  * large magazines, which no other size could use. */
 olm_queued_bytes_t olm_queue_caches_sweep(olm_caches_t *caches, olm_queue_cache_t *taker,
-                                          bool thoroughly);
+                                          const olm_arena_t *only, bool thoroughly);
 /* Adds all that they wait for, as far as host memory allows. Ranges that have left a cache leave
  * its fence on their mappings, so that is worth a poll, but never a wait: `held_only` omits it. */
-void olm_queue_caches_fences(olm_caches_t *caches, bool held_only, olm_fence_set_t *fences);
+void olm_queue_caches_fences(olm_caches_t *caches, const olm_arena_t *only, bool held_only,
+                             olm_fence_set_t *fences);
 
 void olm_queue_caches_destroy(olm_caches_t *caches);
 

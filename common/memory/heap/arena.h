@@ -35,9 +35,10 @@ typedef struct olm_descriptor_group {
 
 typedef struct olm_arena {
   _Alignas(OLM_CACHE_LINE) olm_lock_t lock; /* guards the fields down to `idle` */
-  size_t peak;        /* of the heaps' used bytes together, whenever it grew */
-  bool was_contended; /* a cache has left it, or come to it, for that reason */
-  uint64_t clock;     /* counts frees */
+  size_t peak;            /* of the heaps' used bytes together, whenever it grew */
+  size_t scattered_up_to; /* while the peak is no higher, its blocks count as scattered */
+  bool was_contended;     /* a cache has left it, or come to it, for that reason */
+  uint64_t clock;         /* counts frees */
   olm_range_t *spare_descriptors;
   olm_descriptor_group_t *descriptors;
   olm_heap_t heaps[OLM_HEAP_COUNT];

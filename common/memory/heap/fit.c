@@ -212,6 +212,7 @@ static ol_plugin_status_t grow(const olm_range_request_t *request, olm_range_t *
   if (status)
     return status;
   olm_growth_t growth = olm_policy_growth(request, range);
+  size_t before = OLM_LOAD_RELAXED(arena->account->reserved);
   olm_unlock(&arena->lock);
   status = olm_backing_commit(&arena->backing, range, &growth, stale);
   olm_lock(&arena->lock);
@@ -221,6 +222,10 @@ static ol_plugin_status_t grow(const olm_range_request_t *request, olm_range_t *
   }
   olm_range_publish(range);
   olm_arena_note_peaks(arena);
+  /* Frees that are pending force it too, but those pass. */
+  if (OLM_LOAD_RELAXED(arena->account->reserved) > olm_max(before, growth.budget) &&
+      olm_backing_is_all_pinned(&arena->backing))
+    olm_policy_note_forced(arena);
   *out = range;
   return 0;
 }

@@ -11,6 +11,10 @@
 
 /* Segments cannot be remapped, and releasing one is dearer, so they get more slack. */
 #define VIRTUAL_SLACK 0.017
+/* But blocks of random sizes and lives force a pool well past that, and it would then remap without
+ * end to stay a little below where they take it in any case. */
+#define SCATTERED_FROM 0.06
+#define SCATTERED_SLACK 0.105
 #define SEGMENT_SLACK 0.05
 /* A whole allocation serves only blocks of about its size. */
 #define WHOLE_SLACK 0.35
@@ -26,9 +30,21 @@ static size_t step_of(const olm_arena_t *arena, unsigned heap, size_t extra) {
   return olm_max((size_t)1 << olm_log2(step), olm_backing_granule(&arena->backing));
 }
 
+static double usual_slack(const olm_arena_t *arena, size_t peak) {
+  if (!olm_backing_remaps(&arena->backing))
+    return arena->whole ? WHOLE_SLACK : SEGMENT_SLACK;
+  return peak <= arena->scattered_up_to ? SCATTERED_SLACK : VIRTUAL_SLACK;
+}
+
+/* A peak that is much higher comes from other blocks, which get their own chance. */
+void olm_policy_note_forced(olm_arena_t *arena) {
+  size_t excess = olm_subtract(olm_backing_bytes(&arena->backing), arena->peak);
+  bool is_scattered = (double)excess > SCATTERED_FROM * (double)arena->peak;
+  arena->scattered_up_to = is_scattered ? arena->peak + 2 * excess : 0;
+}
+
 size_t olm_policy_budget(const olm_arena_t *arena, size_t peak) {
-  double share = olm_backing_remaps(&arena->backing) ? VIRTUAL_SLACK : SEGMENT_SLACK;
-  olm_amount_t usual = {.share = arena->whole ? WHOLE_SLACK : share};
+  olm_amount_t usual = {.share = usual_slack(arena, peak)};
   size_t slack = olm_amount_of(olm_settings.slack.set ? olm_settings.slack : usual, peak);
   size_t least = olm_max(step_of(arena, OLM_HEAP_LARGE, 0), LEAST_SLACK);
   if (arena->was_contended)
@@ -97,6 +113,7 @@ void olm_arena_retire_idle(olm_arena_t *arena, size_t keep) {
 
 void olm_arena_lower_peaks(olm_arena_t *arena, size_t most) {
   olm_lock(&arena->lock);
+  arena->scattered_up_to = 0;
   arena->peak = olm_max(olm_min(arena->peak, most), olm_arena_used(arena));
   for (olm_heap_t *heap = arena->heaps; heap < arena->heaps + OLM_HEAP_COUNT; heap++)
     heap->peak = olm_max(olm_min(heap->peak, most), heap->used);

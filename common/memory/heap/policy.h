@@ -22,6 +22,9 @@ olm_growth_t olm_policy_growth(const olm_range_request_t *request, const olm_ran
 /* How much the arena may hold for blocks that add up to `peak`. Needs the arena's lock. */
 size_t olm_policy_budget(const olm_arena_t *arena, size_t peak);
 
+/* Live blocks alone have made it grow past that. Needs `grow` too. */
+void olm_policy_note_forced(olm_arena_t *arena);
+
 /* These take the arena's lock by themselves. */
 
 /* Retires idle segments until no more than `keep` bytes would stay reserved. */

@@ -44,10 +44,12 @@ static ol_plugin_status_t find_memory(const olm_search_t *search) {
   ol_plugin_status_t status = olm_search_attempt(search, OLM_EFFORT_READY);
   if (status != OL_ERRC_OUT_OF_RESOURCES)
     return status;
+  bool borrows = should_borrow(pool);
+  bool stays_home = !borrows && search->args.size > OLM_SMALL_MAX;
   olm_queued_bytes_t queued = olm_reclaim_finished(
-      pool, (olm_asker_t){touch_for(search), search->args.timeline, search->queue});
-  status =
-      olm_search_attempt(search, should_borrow(pool) ? OLM_EFFORT_BORROWING : OLM_EFFORT_READY);
+      pool, (olm_asker_t){touch_for(search), search->args.timeline, search->queue,
+                          stays_home ? olm_search_home(search) : NULL});
+  status = olm_search_attempt(search, borrows ? OLM_EFFORT_BORROWING : OLM_EFFORT_READY);
   if (status == OL_ERRC_OUT_OF_RESOURCES &&
       olm_pool_live(pool) + search->args.size <= olm_account_ceiling(&pool->account))
     status = olm_pressure_relieve(search, queued);

@@ -114,7 +114,11 @@ static void note_pending(const freeing_t *freeing) {
   size_t bytes = olm_align_up(freeing->block.requested, OLM_MIN_ALIGNMENT);
   for (uint32_t i = 0; i < freeing->fences.count && !freeing->graph; i++) {
     olm_fence_t fence = olm_fence_set_at(&freeing->fences, i);
-    olm_fence_note_pending(fence, bytes, enough_to_poll(pool),
+    /* Nobody will wait for its events, so they need not be close. */
+    size_t enough = olm_timeline_is_stalled(fence.timeline)
+                        ? olm_pool_reserved(pool) / POLLS_IN_POOL
+                        : enough_to_poll(pool);
+    olm_fence_note_pending(fence, bytes, enough,
                            fence.timeline == freeing->timeline ? OLM_TOUCH_NAMED
                                                                : OLM_TOUCH_ROUTINE,
                            &pool->account.calls);

@@ -55,10 +55,6 @@ static bool is_ram_short(const olm_pool_t *pool, olm_queued_bytes_t queued) {
   return pending > olm_host_memory_size() / RAM_SHARE;
 }
 
-static bool is_stalled(const olm_timeline_t *timeline) {
-  return OLM_LOAD_RELAXED(timeline->stalled_at) == OLM_LOAD_RELAXED(timeline->completed) + 1;
-}
-
 /* Counts those that have ended. `running` is set if another is under way. */
 static uint64_t count_releases(const olm_pool_t *pool, bool *running) {
   uint64_t count = 0;
@@ -92,7 +88,7 @@ static bool await_progress(wait_t *wait, bool is_patient) {
     uint64_t progress = 1 + releases;
     for (uint32_t i = 0; i < wait->fences.count; i++) {
       olm_fence_t fence = olm_fence_set_at(&wait->fences, i);
-      if (is_patient || !is_stalled(fence.timeline))
+      if (is_patient || !olm_timeline_is_stalled(fence.timeline))
         is_worth_it |= olm_reclaim_poll_one(wait->pool, fence, wait->asker) == OLM_PROGRESS_PENDING;
       progress += olm_min(OLM_LOAD_RELAXED(fence.timeline->completed), fence.epoch);
     }
@@ -115,7 +111,7 @@ ol_plugin_status_t olm_pressure_relieve(const olm_search_t *search, olm_queued_b
   if (search->args.no_wait || (!is_past_bound(search, queued) && !is_ram_short(pool, queued)))
     return status;
   /* Only what is pending now is waited for, so that other threads cannot keep us here. */
-  wait_t wait = {.pool = pool, .asker = {OLM_TOUCH_URGENT, search->args.timeline, NULL}};
+  wait_t wait = {.pool = pool, .asker = {OLM_TOUCH_URGENT, search->args.timeline, NULL, NULL}};
   olm_reclaim_fences(pool, &wait.fences);
   while (await_progress(&wait, is_ram_short(pool, queued))) {
     if (olm_quarantine_hooks)

@@ -8,7 +8,7 @@
 enum { SETTLE_MILLISECONDS = 250 };
 
 void olm_reclaim_fences(olm_pool_t *pool, olm_fence_set_t *fences) {
-  olm_queue_caches_fences(&pool->caches, true, fences);
+  olm_queue_caches_fences(&pool->caches, NULL, true, fences);
   olm_deferred_fences(&pool->deferred, fences);
   if (olm_quarantine_hooks)
     olm_quarantine_hooks->withheld(pool, fences);
@@ -31,7 +31,7 @@ static olm_queued_bytes_t collect(olm_pool_t *pool, olm_asker_t asker, bool ever
   olm_thread_caches_drain(&pool->caches, everything);
   if (asker.touch != OLM_TOUCH_NONE) {
     olm_fence_set_t fences = {0};
-    olm_queue_caches_fences(&pool->caches, false, &fences);
+    olm_queue_caches_fences(&pool->caches, asker.only, false, &fences);
     olm_deferred_fences(&pool->deferred, &fences);
     olm_reclaim_poll(pool, &fences, asker);
     olm_fence_set_clear(&fences);
@@ -44,7 +44,7 @@ static olm_queued_bytes_t collect(olm_pool_t *pool, olm_asker_t asker, bool ever
    * to be released, and a slab needs an idle range. */
   if (taker && (everything || !olm_backing_remaps(&pool->arenas.first.backing)))
     olm_queue_cache_give_up_finished(taker);
-  return olm_queue_caches_sweep(&pool->caches, taker, everything);
+  return olm_queue_caches_sweep(&pool->caches, taker, asker.only, everything);
 }
 
 olm_queued_bytes_t olm_reclaim_finished(olm_pool_t *pool, olm_asker_t asker) {

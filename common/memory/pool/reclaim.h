@@ -9,6 +9,7 @@ typedef struct olm_asker {
   olm_touch_t touch;        /* with OLM_TOUCH_NONE the driver is not asked at all */
   olm_timeline_t *named;    /* the queue that the call names, or null */
   olm_queue_cache_t *taker; /* gets what its queue is ordered after; or null */
+  const olm_arena_t *only;  /* if no other arena's memory would help it; or null */
 } olm_asker_t;
 
 /* Adds what the pool's pending frees wait for, and in checking mode its withheld ones. */

@@ -14,7 +14,7 @@ enum { RECOVERY_ROUNDS = 4, CONTEST_SECONDS = 2 };
 
 static olm_asker_t asker_of(const olm_search_t *search) {
   return (olm_asker_t){search->args.no_wait ? OLM_TOUCH_ROUTINE : OLM_TOUCH_URGENT,
-                       search->args.timeline, search->queue};
+                       search->args.timeline, search->queue, NULL};
 }
 
 /* Whether another pool's memory could help: only if it is the driver that refuses, not the limit.
@@ -86,7 +86,7 @@ static size_t bytes_in_use(olm_pool_t *pool) {
   size_t freed = olm_quarantine_hooks ? olm_quarantine_hooks->withheld(pool, NULL) : 0;
   return olm_subtract(olm_pool_live(pool), freed) + OLM_LOAD_RELAXED(pool->withheld) +
          OLM_LOAD_RELAXED(pool->deferred.behind_graphs.bytes) +
-         olm_queue_caches_sweep(&pool->caches, NULL, true).in_graphs;
+         olm_queue_caches_sweep(&pool->caches, NULL, NULL, true).in_graphs;
 }
 
 /* Whether the block would fit if all pending frees had finished. */
@@ -165,14 +165,15 @@ static const char *advice_for(const olm_alloc_args_t *args) {
   if (OLM_LOAD_RELAXED(pool->withheld) > 0)
     return "; importers still have blocks that were freed here";
   olm_fence_set_t fences = {0};
-  olm_queue_caches_fences(&pool->caches, true, &fences);
+  olm_queue_caches_fences(&pool->caches, NULL, true, &fences);
   olm_deferred_fences(&pool->deferred, &fences);
   const char *advice =
       olm_fence_set_has_graph(&fences) ? "; graphs hold freed memory until they are destroyed" : "";
   for (uint32_t i = 0; i < fences.count; i++) {
     olm_fence_t fence = olm_fence_set_at(&fences, i);
     if (!olm_timeline_is(fence.timeline, OLM_TIMELINE_GRAPH) &&
-        olm_reclaim_poll_one(pool, fence, (olm_asker_t){OLM_TOUCH_ROUTINE, args->timeline, NULL}) ==
+        olm_reclaim_poll_one(pool, fence,
+                             (olm_asker_t){OLM_TOUCH_ROUTINE, args->timeline, NULL, NULL}) ==
             OLM_PROGRESS_UNKNOWN)
       advice =
           "; freed memory waits for a stream that olmem may not touch now: call olSyncQueue on "

@@ -30,6 +30,11 @@ static olm_cache_t *cache_of(const olm_search_t *search) {
   return search->own ? &search->own->cache : NULL;
 }
 
+olm_arena_t *olm_search_home(const olm_search_t *search) {
+  return cache_of(search) ? OLM_LOAD_ACQUIRE(cache_of(search)->arena)
+                          : &search->args.pool->arenas.first;
+}
+
 static ol_plugin_status_t take_slot(const olm_search_t *search, unsigned size_class,
                                     olm_effort_t effort) {
   olm_slabs_t *slabs = &search->args.pool->slabs;
@@ -62,7 +67,7 @@ static olm_range_request_t request_in(const olm_search_t *search, olm_arena_t *a
 
 static ol_plugin_status_t take_range(const olm_search_t *search, olm_effort_t effort) {
   olm_arenas_t *arenas = &search->args.pool->arenas;
-  olm_arena_t *home = cache_of(search) ? OLM_LOAD_ACQUIRE(cache_of(search)->arena) : &arenas->first;
+  olm_arena_t *home = olm_search_home(search);
   olm_range_request_t request = request_in(search, home);
   olm_range_t *range = NULL;
   ol_plugin_status_t status = fit_or_grow(&request, effort, &range);

@@ -38,6 +38,8 @@ static inline void *olm_alloc_finish(const olm_alloc_args_t *args, const olm_fre
                             pending && pending->timeline == args->timeline);
 }
 
+/* The arena that a large block comes from, if it can. */
+olm_arena_t *olm_search_home(const olm_search_t *search);
 /* Whether the block goes straight to the driver. */
 bool olm_search_is_unpooled(const olm_search_t *search);
 /* Hold no lock. It does not count the block. */
