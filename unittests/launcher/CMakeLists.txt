@@ -9,7 +9,7 @@ endif()
 function(add_launcher_tests name script)
   olmem_run_test(launcher/${name}
                  "${Python3_EXECUTABLE};-B;${CMAKE_CURRENT_SOURCE_DIR}/${script};-v" launcher
-                 "OLMEM_TEST_BUILD=${PROJECT_BINARY_DIR};${ARGN}")
+                 "OLMEM_TEST_BUILD=${PROJECT_BINARY_DIR};OLMEM_TEST_SANITIZE=${OLMEM_SANITIZE};${ARGN}")
 endfunction()
 
 # It knows nothing of olmem, and finds whichever libcuda.so.1 the environment offers.

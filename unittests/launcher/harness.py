@@ -13,6 +13,7 @@ BUILD = Path(os.environ["OLMEM_TEST_BUILD"]).resolve()
 PROGRAMS = BUILD / "tests/launcher"
 OLMEM = BUILD / "bin/olmem"
 ON_GPU = "OLMEM_TEST_HARDWARE" in os.environ
+IS_SANITIZED = bool(os.environ.get("OLMEM_TEST_SANITIZE"))
 SKIPPED = 77
 
 
@@ -61,10 +62,11 @@ class LauncherTest(unittest.TestCase):
 
     def compare(self, command, options=(), **settings):
         """Gives the launched run, in which olmem must have served something."""
-        stock = self.start(command, **settings)
         launched = self.launch(["--stats", *options], command, **settings)
-        self.assertIn("the end", stock.stdout)
-        self.assertEqual(stock.stdout, launched.stdout)
+        self.assertIn("the end", launched.stdout)
+        # A sanitizer is slow, and has nothing of olmem's to look at in the other run.
+        if not IS_SANITIZED:
+            self.assertEqual(self.start(command, **settings).stdout, launched.stdout)
         self.assertGreater(tally(launched, r"[\w -]+ served"), 0, launched.stderr)
         self.assertEqual(launched.stderr.count("olmem: account of"), 1)
         return launched

@@ -5,7 +5,7 @@ import shutil
 import sys
 import unittest
 
-from harness import HERE, OLMEM, ON_GPU, SKIPPED, LauncherTest, in_shell, scene, tally
+from harness import HERE, IS_SANITIZED, OLMEM, ON_GPU, SKIPPED, LauncherTest, in_shell, scene, tally
 
 # What must have been served in each scene, and a reason that its account must give.
 SCENES = {
@@ -47,6 +47,7 @@ if ON_GPU:
 SETTINGS = {"idle_memory_stays_while_a_kernel_runs": {"OLMEM_DECAY": "0.05"}}
 # A whole allocation has the driver's own range and buffer id, and may be larger than its block.
 NOT_WITH_IPC = {"ranges_and_attributes", "hardware_attributes"}
+SANITIZED_WITH_IPC = {"threads", "device_reset", "idle_memory_stays_while_a_kernel_runs"}
 
 
 class Scenes(LauncherTest):
@@ -64,7 +65,7 @@ def add_scene(name, counts, reason, options):
 
 for name, (counts, reason) in SCENES.items():
     add_scene(name, counts, reason, [])
-    if name not in NOT_WITH_IPC:
+    if name in SANITIZED_WITH_IPC if IS_SANITIZED else name not in NOT_WITH_IPC:
         add_scene(name, counts | {"ordered": 0}, reason, ["--ipc"])
 
 
