@@ -223,9 +223,14 @@ void olm_record_begin_free(void) {
   olm_mutex_lock(&lock);
 }
 
-void olm_record_end_free(const olm_timeline_t *timeline, const void *address) {
+void olm_record_note_free(const olm_timeline_t *timeline, const void *address) {
+  OLM_ASSERT_HELD(&lock);
   olm_hash_entry_t *block = olm_hash_find(&live_blocks, (uintptr_t)address);
   if (block)
     write_free(block, timeline);
+}
+
+void olm_record_end_free(const olm_timeline_t *timeline, const void *address) {
+  olm_record_note_free(timeline, address);
   olm_mutex_unlock(&lock);
 }

@@ -16,5 +16,7 @@ void olm_record_alloc(const olm_alloc_args_t *args, void *address);
  * `address` is null if the free failed. */
 void olm_record_begin_free(void);
 void olm_record_end_free(const olm_timeline_t *timeline, const void *address);
+/* Between those two, for further frees. */
+void olm_record_note_free(const olm_timeline_t *timeline, const void *address);
 
 #endif

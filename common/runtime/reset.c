@@ -39,6 +39,20 @@ static void record_free(const olm_block_info_t *block) {
   olm_record_end_free(NULL, block->base);
 }
 
+static void note_free(const olm_block_info_t *block) {
+  olm_record_note_free(NULL, block->base);
+}
+
+/* The recorder's lock comes before checking mode's, as in a free on another device. */
+static ol_result_t end_checked_blocks(const olm_device_t *device, bool is_recording) {
+  if (!is_recording)
+    return olm_check_end(device, NULL);
+  olm_record_begin_free();
+  ol_result_t finding = olm_check_end(device, note_free);
+  olm_record_end_free(NULL, NULL);
+  return finding;
+}
+
 ol_result_t olm_device_reset(olm_device_t *device) {
   ol_result_t refusal = wait_with_users(device);
   if (refusal)
@@ -46,12 +60,12 @@ ol_result_t olm_device_reset(olm_device_t *device) {
   olm_device_end_handles(device);
   OLM_STORE_RELAXED(device->wants_repeat, false);
   olm_ipc_end(device);
-  void (*report)(const olm_block_info_t *) = olm_mode() & OLM_MODE_RECORD ? record_free : NULL;
+  bool is_recording = olm_mode() & OLM_MODE_RECORD;
   bool is_checking = olm_mode() & OLM_MODE_CHECK;
-  ol_result_t finding = is_checking ? olm_check_end(device, report) : OL_SUCCESS;
+  ol_result_t finding = is_checking ? end_checked_blocks(device, is_recording) : OL_SUCCESS;
   ol_result_t pin_error = olm_transfer_reset(device);
   olm_timelines_end(device);
-  ol_result_t error = olm_memory_reset(device, is_checking ? NULL : report);
+  ol_result_t error = olm_memory_reset(device, is_recording && !is_checking ? record_free : NULL);
   /* Memory that the driver would not take back still needs its context. */
   if (!error && device->ops->ResetDevice)
     device->ops->ResetDevice(device->handle);
