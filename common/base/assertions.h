@@ -11,4 +11,12 @@
 #define OLM_ASSERT(condition) ((void)sizeof(condition))
 #endif
 
+/* An assertion that the compiler may build on, where that shortens a fast path. */
+#define OLM_ASSUME(condition)                                                                      \
+  do {                                                                                             \
+    OLM_ASSERT(condition);                                                                         \
+    if (!(condition))                                                                              \
+      __builtin_unreachable();                                                                     \
+  } while (0)
+
 #endif

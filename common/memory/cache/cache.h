@@ -69,6 +69,11 @@ static inline olm_magazine_t *olm_cache_magazine(olm_cache_t *cache, const olm_s
   return (olm_magazine_t *)((char *)cache->magazines + slab->magazine_offset);
 }
 
+/* For 0 < size <= OLM_SMALL_MAX. */
+static inline olm_magazine_t *olm_cache_magazine_for(const olm_cache_t *cache, size_t size) {
+  return cache->by_size[(size - 1) / OLM_MIN_ALIGNMENT];
+}
+
 /* The rest need the cache. Those that put fail for want of host memory, and change nothing. */
 
 /* The slow halves of those that follow. */

@@ -1,4 +1,5 @@
-/* Allocation from what a thread or a queue has at hand. */
+/* Allocation from what a thread or a queue has at hand. The file runs from the most general path to
+ * the fastest, and each hands what it cannot do to one before it. */
 #include "base/error.h"
 #include "memory/cache/uses.h"
 #include "memory/pool/alloc_slow.h"
@@ -64,15 +65,14 @@ static OLM_NOINLINE ol_result_t alloc_missed(olm_pool_t *pool, olm_timeline_t *t
                       in_order ? timeline : NULL, out);
 }
 
-/* The cache for a block in the queue's order, or with null for an idle one. It is entered, or null.
- */
+/* The cache for a block in the queue's order, or with null for an idle one, if it is entered. */
 static OLM_INLINE olm_cache_t *cache_for(olm_thread_cache_t *own, olm_timeline_t *timeline) {
   if (OLM_UNLIKELY(!own))
     return NULL;
-  olm_queue_cache_t *queue = timeline ? olm_queue_cache_enter(own, timeline) : NULL;
-  if (timeline)
-    return queue ? &queue->cache : NULL;
-  return &own->cache;
+  if (!timeline)
+    return &own->cache;
+  olm_queue_cache_t *queue = olm_queue_cache_enter(own, timeline);
+  return queue ? &queue->cache : NULL;
 }
 
 /* A slot that the magazine has not got, or a block for the CPU as well as a queue. */
@@ -101,8 +101,7 @@ static OLM_INLINE ol_result_t hand_out_range(olm_thread_cache_t *own, olm_timeli
 
 static OLM_INLINE ol_result_t carve(olm_thread_cache_t *own, olm_cache_t *cache,
                                     olm_timeline_t *timeline, size_t size, void **out) {
-  if (timeline && !cache->pending)
-    __builtin_unreachable();
+  OLM_ASSUME(!timeline || cache->pending);
   olm_range_t *range = olm_cache_take_usual(cache, timeline ? cache->pending : NULL,
                                             olm_align_up(size, OLM_QUANTUM));
   if (OLM_LIKELY(range))
@@ -138,31 +137,46 @@ static OLM_INLINE ol_result_t alloc_large(olm_pool_t *pool, olm_timeline_t *time
   return timeline ? carve_queued(own, timeline, size, cache, out) : carve_idle(own, size, out);
 }
 
-/* `in_order` is a constant, and says whether there is a timeline. */
-static OLM_INLINE ol_result_t alloc(olm_pool_t *pool, olm_timeline_t *timeline, bool in_order,
-                                    size_t size, size_t alignment, void **out) {
-  if (in_order && !timeline)
-    __builtin_unreachable();
-  size_t last_byte = size - 1;
+static OLM_INLINE ol_result_t alloc_idle(olm_pool_t *pool, size_t size, size_t alignment,
+                                         void **out) {
+  if (size > OLM_SMALL_MAX)
+    return alloc_large(pool, NULL, size, alignment, out);
+  if (OLM_UNLIKELY(alignment > OLM_SMALL_MAX))
+    return alloc_general(pool, NULL, size, alignment, out);
+  olm_resident_t *self = olm_resident;
+  olm_thread_cache_t *own = olm_resident_enter(self, pool->caches.index);
+  if (OLM_LIKELY(own)) {
+    olm_magazine_t *magazine =
+        olm_cache_magazine_for(&own->cache, alignment ? olm_align_up(size, alignment) : size);
+    olm_slot_t *top = magazine->top;
+    if (OLM_LIKELY(top != magazine->bottom)) {
+      magazine->top = --top;
+      *out = olm_slot_make_live(*top, size, 0);
+      olm_resident_leave(self);
+      return count_in(own, size);
+    }
+  }
+  olm_resident_leave(self);
+  return alloc_general(pool, NULL, size, alignment, out);
+}
+
+static OLM_INLINE ol_result_t alloc_queued(olm_pool_t *pool, olm_timeline_t *timeline, size_t size,
+                                           size_t alignment, void **out) {
+  OLM_ASSUME(timeline);
   if (size > OLM_SMALL_MAX)
     return alloc_large(pool, timeline, size, alignment, out);
-  if (!in_order)
-    last_byte |= alignment ? alignment - 1 : 0;
   /* Few blocks on a queue ask for more than every slot has. */
-  if (OLM_UNLIKELY(in_order ? alignment > OLM_MIN_ALIGNMENT : alignment > OLM_SMALL_MAX))
+  if (OLM_UNLIKELY(alignment > OLM_MIN_ALIGNMENT))
     return alloc_general(pool, timeline, size, alignment, out);
   olm_resident_t *self = olm_resident;
   olm_thread_cache_t *own = olm_resident_enter(self, pool->caches.index);
-  olm_queue_cache_t *queue =
-      in_order && OLM_LIKELY(own) ? olm_queue_cache_enter(own, timeline) : NULL;
-  if (OLM_LIKELY(in_order ? queue != NULL : own != NULL)) {
-    olm_magazine_t *magazine =
-        (in_order ? queue->cache.by_size : own->cache.by_size)[last_byte / OLM_MIN_ALIGNMENT];
+  olm_queue_cache_t *queue = OLM_LIKELY(own) ? olm_queue_cache_enter(own, timeline) : NULL;
+  if (OLM_LIKELY(queue)) {
+    olm_magazine_t *magazine = olm_cache_magazine_for(&queue->cache, size);
     olm_slot_t *top = magazine->top;
-    if (OLM_LIKELY(top != magazine->bottom && (!in_order || top[-1].full_state))) {
+    if (OLM_LIKELY(top != magazine->bottom && top[-1].full_state)) {
       magazine->top = --top;
-      *out = in_order ? olm_slot_make_live_on(top, size, OLM_LOAD_RELAXED(timeline->queue_id))
-                      : olm_slot_make_live(*top, size, 0);
+      *out = olm_slot_make_live_on(top, size, OLM_LOAD_RELAXED(timeline->queue_id));
       olm_resident_leave(self);
       return count_in(own, size);
     }
@@ -172,11 +186,11 @@ static OLM_INLINE ol_result_t alloc(olm_pool_t *pool, olm_timeline_t *timeline, 
 }
 
 ol_result_t olm_memory_alloc(olm_pool_t *pool, size_t size, void **out) {
-  return alloc(pool, NULL, false, size, 0, out);
+  return alloc_idle(pool, size, 0, out);
 }
 
 ol_result_t olm_memory_alloc_aligned(olm_pool_t *pool, size_t size, size_t alignment, void **out) {
-  return alloc(pool, NULL, false, size, alignment, out);
+  return alloc_idle(pool, size, alignment, out);
 }
 
 /* The block belongs to the stream, and the graph uses it. */
@@ -200,13 +214,13 @@ static OLM_NOINLINE OLM_FLATTEN ol_result_t alloc_with_duties(olm_pool_t *pool,
                                                               size_t alignment, void **out) {
   if (OLM_UNLIKELY(olm_timeline_name(timeline)))
     return alloc_captured((olm_alloc_args_t){pool, timeline, size, alignment, false}, out);
-  return alloc(pool, timeline, true, size, alignment, out);
+  return alloc_queued(pool, timeline, size, alignment, out);
 }
 
 ol_result_t olm_memory_alloc_async(olm_pool_t *pool, olm_timeline_t *timeline, size_t size,
                                    size_t alignment, void **out) {
   return olm_timeline_has_duties(timeline) ? alloc_with_duties(pool, timeline, size, alignment, out)
-                                           : alloc(pool, timeline, true, size, alignment, out);
+                                           : alloc_queued(pool, timeline, size, alignment, out);
 }
 
 ol_result_t olm_memory_alloc_scratch(olm_device_t *device, olm_timeline_t *timeline, size_t size,

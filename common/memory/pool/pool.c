@@ -112,8 +112,11 @@ void olm_pool_store_limit(olm_pool_t *pool, size_t bytes) {
   OLM_STORE_RELAXED(pool->account.limit, bytes ? bytes : SIZE_MAX);
   OLM_STORE_RELAXED(pool->pooled_max,
                     olm_min(pool->unpooled_above, olm_account_ceiling(&pool->account)));
-  OLM_STORE_RELAXED(pool->divided_max,
-                    pool->arenas.first.whole ? 0 : OLM_LOAD_RELAXED(pool->pooled_max));
+  const olm_arena_t *arena = &pool->arenas.first;
+  size_t unit = olm_max(olm_backing_granule(&arena->backing), OLM_QUANTUM);
+  size_t divided_max = olm_min(OLM_LOAD_RELAXED(pool->pooled_max),
+                               OLM_LOAD_RELAXED(pool->account.limit) / unit * unit);
+  OLM_STORE_RELAXED(pool->divided_max, arena->whole ? 0 : divided_max);
   olm_mutex_unlock(&pool->account.grow);
 }
 

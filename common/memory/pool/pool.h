@@ -20,8 +20,10 @@ struct ol_mem_pool_impl_t {
   size_t unpooled_above;   /* larger requests go straight to the driver */
   olm_queue_set_t *queues; /* the account's, on the line that a free reads */
 
-  _Atomic size_t divided_max;     /* the next, or 0 for whole allocations; written under `grow` */
-  _Atomic size_t pooled_max;      /* the least of the above and the ceiling; written under `grow` */
+  /* Written under `grow`; relaxed. */
+  _Atomic size_t pooled_max;  /* the least of `unpooled_above` and the ceiling */
+  _Atomic size_t divided_max; /* the largest request that is sure to be cut from a heap */
+
   _Atomic olm_pool_state_t state; /* written under the registry's lock; sequentially consistent */
 
   olm_caches_t caches;
