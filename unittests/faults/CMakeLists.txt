@@ -14,10 +14,14 @@ if(TARGET olmem_plugin_cuda)
 endif()
 
 olmem_run_cases(faults-chunks faults faults "")
-olmem_run_cases(faults-segments faults faults OLMEM_VIRTUAL_MEMORY=0)
-# Under a sanitizer the other settings would take several minutes more.
+# In the slower builds the other settings would take several minutes more.
+if(NOT OLMEM_SANITIZE MATCHES thread)
+  olmem_run_cases(faults-segments faults faults OLMEM_VIRTUAL_MEMORY=0)
+endif()
 if(NOT OLMEM_SANITIZE)
+  olmem_run_cases(faults-debugging faults faults "OLMEM_CHECK=1;OLMEM_RECORD=/dev/null")
+endif()
+if(NOT OLMEM_SANITIZE AND NOT OLMEM_COVERAGE)
   olmem_run_cases(faults-moved faults faults "OLMEM_SIM_DOUBLE_MAPPING=0;OLMEM_SIM_PEERS=0")
   olmem_run_cases(faults-unpooled faults faults LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=0)
-  olmem_run_cases(faults-debugging faults faults "OLMEM_CHECK=1;OLMEM_RECORD=/dev/null")
 endif()
