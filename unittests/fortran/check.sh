@@ -159,9 +159,9 @@ END
   make_other_flang
   fails_with 'loop.cuf:2: error: !.cuf kernel do is not supported' "$wrapper" loop.cuf
   fails_with "kernel.cuf:6: error: 'on_host' is a host variable" \
-    "$wrapper" -cpp '-DSTATEMENT=a = on_host' kernel.cuf
+    "$wrapper" "${runtimes[@]}" -cpp '-DSTATEMENT=a = on_host' kernel.cuf
   fails_with 'kernel.cuf:6: error: device code cannot use RandomNumber' \
-    "$wrapper" -cpp '-DSTATEMENT=call random_number(a)' kernel.cuf
+    "$wrapper" "${runtimes[@]}" -cpp '-DSTATEMENT=call random_number(a)' kernel.cuf
   fails_with 'names no architecture' "$wrapper" --offload-arch=gfx90a kernel.cuf
   fails_with 'bad.cuf:1' "$wrapper" bad.cuf
   fails_with 'missing.cuf' "$wrapper" missing.cuf

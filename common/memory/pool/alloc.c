@@ -162,7 +162,7 @@ static OLM_INLINE ol_result_t alloc_idle(olm_pool_t *pool, size_t size, size_t a
 
 static OLM_INLINE ol_result_t alloc_queued(olm_pool_t *pool, olm_timeline_t *timeline, size_t size,
                                            size_t alignment, void **out) {
-  OLM_ASSUME(timeline);
+  OLM_ASSUME(timeline != NULL);
   if (size > OLM_SMALL_MAX)
     return alloc_large(pool, timeline, size, alignment, out);
   /* Few blocks on a queue ask for more than every slot has. */
