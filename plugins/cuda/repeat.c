@@ -1,6 +1,6 @@
 #include "repeat.h"
 
-enum { THREADS_IN_BLOCK = 256, ROWS_FOR_THREAD = 8, TALLEST_GRID = 65535 };
+enum { THREADS_IN_BLOCK = 256, ROWS_FOR_THREAD = 32, TALLEST_GRID = 65535 };
 
 _Static_assert(OL_PLUGIN_REPEAT_ALIGNMENT == 16, "the kernel moves 16 bytes at a time");
 
