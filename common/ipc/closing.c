@@ -50,21 +50,28 @@ static void release(olm_releaser_t *releaser) {
   olm_mutex_unlock(&collect_lock);
 }
 
-/* If not, a releaser will. */
-static bool may_unmap(const olm_ipc_mapping_t *mapping, caller_t caller) {
+/* False if that is left to a releaser. */
+static bool try_unmap(olm_ipc_mapping_t *mapping, caller_t caller, bool *unmapped) {
+  olm_device_t *owner = mapping->device;
   bool is_host_memory = mapping->layout.kind == OLM_IPC_PAGES;
-  olm_releaser_t *releaser = &releasers[mapping->device->index][is_host_memory];
-  if (!olm_ipc_mapping_close_waits(mapping) || caller.releaser == releaser)
+  olm_releaser_t *releaser = &releasers[owner->index][is_host_memory];
+  if (!olm_ipc_mapping_close_waits(mapping) || caller.releaser == releaser) {
+    *unmapped = olm_ipc_mapping_close(mapping);
     return true;
+  }
   bool is_busy = false;
   for (uint32_t i = 0; i < olm_device_count; i++) {
     const olm_device_t *device = olm_devices[i];
-    if (is_host_memory ? device->platform == mapping->device->platform : device == mapping->device)
-      is_busy |= olm_captures_under_way(device) || olm_device_may_be_busy(device, NULL);
+    if (is_host_memory ? device->platform == owner->platform : device == owner)
+      is_busy |= olm_device_may_be_busy(device, NULL);
   }
-  if (is_busy)
-    olm_releaser_start(releaser, mapping->device, is_host_memory, release);
-  return !is_busy;
+  if (is_busy || !olm_waiting_calls_begin(owner, is_host_memory)) {
+    olm_releaser_start(releaser, owner, is_host_memory, release);
+    return false;
+  }
+  *unmapped = olm_ipc_mapping_close(mapping);
+  olm_waiting_calls_end(owner, is_host_memory);
+  return true;
 }
 
 static void hang_up(olm_closing_t *closing) {
@@ -83,11 +90,11 @@ static bool advance(olm_closing_t *closing, caller_t caller) {
   olm_ipc_mapping_t *mapping = &closing->mapping;
   if (!have_passed(&closing->fences, caller))
     return false;
-  bool put_off = !may_unmap(mapping, caller);
+  bool unmapped = false;
+  bool put_off = !try_unmap(mapping, caller, &unmapped);
   /* A driver forbids the exporter to release an allocation that is still open here. */
   if (put_off && mapping->layout.kind == OLM_IPC_ALLOCATION)
     return false;
-  bool unmapped = !put_off && olm_ipc_mapping_close(mapping);
   if (closing->connection && olm_connection_release(closing->connection, closing->hold))
     hang_up(closing);
   if (!unmapped || closing->connection)
