@@ -162,6 +162,8 @@ END
     "$wrapper" "${runtimes[@]}" -cpp '-DSTATEMENT=a = on_host' kernel.cuf
   fails_with 'kernel.cuf:6: error: device code cannot use RandomNumber' \
     "$wrapper" "${runtimes[@]}" -cpp '-DSTATEMENT=call random_number(a)' kernel.cuf
+  printf 'real, device :: d(2)\nreal :: h(2)\nwhere (h > 0) h = d + 1\nend\n' >where.cuf
+  fails_with 'where.cuf:3: error: .* assign it to a host array first' "$wrapper" where.cuf
   fails_with 'names no architecture' "$wrapper" --offload-arch=gfx90a kernel.cuf
   fails_with 'bad.cuf:1' "$wrapper" bad.cuf
   fails_with 'missing.cuf' "$wrapper" missing.cuf

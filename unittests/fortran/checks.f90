@@ -10,6 +10,10 @@ module checks
       import
       integer(c_int), value :: kind
     end function
+    integer(c_int64_t) function reserved_bytes(kind) bind(c)
+      import
+      integer(c_int), value :: kind
+    end function
     subroutine set_limit(kind, bytes) bind(c)
       import
       integer(c_int), value :: kind

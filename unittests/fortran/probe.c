@@ -48,6 +48,10 @@ int64_t live_bytes(int kind) {
   return (int64_t)stats_of(kind).LiveBytes;
 }
 
+int64_t reserved_bytes(int kind) {
+  return (int64_t)stats_of(kind).ReservedBytes;
+}
+
 void set_limit(int kind, int64_t bytes) {
   start();
   MUST(olMemSetLimit(device, (ol_alloc_type_t)kind, (size_t)bytes));

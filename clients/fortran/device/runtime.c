@@ -7,7 +7,7 @@
 int vprintf(const char *format, const void *arguments);
 void *malloc(size_t size);
 void free(void *address);
-double __nv_fmod(double value, double divisor);
+double __nv_hypot(double x, double y);
 
 /* The host sees a failed launch. */
 _Noreturn void _FortranAReportFatalUserError(const char *message, const char *file, int line) {
@@ -100,16 +100,31 @@ void _FortranAPointerAssociateScalar(CFI_cdesc_t *pointer, void *target) {
   pointer->base_addr = target;
 }
 
-#define MODULO(kind, type)                                                                         \
-  type _FortranAModReal##kind(type value, type divisor, const char *file, int line) {              \
-    (void)file, (void)line;                                                                        \
-    return (type)__nv_fmod(value, divisor);                                                        \
-  }                                                                                                \
-  type _FortranAModuloReal##kind(type value, type divisor, const char *file, int line) {           \
-    (void)file, (void)line;                                                                        \
-    type rest = _FortranAModReal##kind(value, divisor, file, line);                                \
-    return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;                       \
+/* For a scalar mold, or an array of no given size. The caller frees the result. */
+void _FortranATransfer(CFI_cdesc_t *result, const CFI_cdesc_t *source, const CFI_cdesc_t *mold,
+                       const char *file, int line) {
+  size_t given = count_elements(source) * source->elem_len;
+  size_t unit = mold->elem_len;
+  size_t count = mold->rank == 0 ? 1 : unit ? (given + unit - 1) / unit : 0;
+  char *bytes = malloc(count * unit + 1);
+  if (!bytes)
+    _FortranAReportFatalUserError("the device's heap is full", file, line);
+  for (size_t i = 0; i < given && i < count * unit; i++)
+    bytes[i] = element_at(source, i / source->elem_len)[i % source->elem_len];
+  result->base_addr = bytes;
+  result->elem_len = unit;
+  if (mold->rank > 0)
+    result->dim[0] = (CFI_dim_t){1, (CFI_index_t)count, (CFI_index_t)unit};
+}
+
+#define NORM(kind, type)                                                                           \
+  type _FortranANorm2_##kind(const CFI_cdesc_t *array, const char *file, int line, int dim) {      \
+    (void)file, (void)line, (void)dim;                                                             \
+    double norm = 0;                                                                               \
+    for (size_t i = 0; i < count_elements(array); i++)                                             \
+      norm = __nv_hypot(norm, *(const type *)element_at(array, i));                                \
+    return (type)norm;                                                                             \
   }
 
-MODULO(4, float)
-MODULO(8, double)
+NORM(4, float)
+NORM(8, double)

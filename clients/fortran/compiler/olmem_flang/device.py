@@ -53,19 +53,15 @@ def _drop_unused_declarations(function: Op) -> None:
 def _initialise(builder: Builder, address: Value) -> None:
     """flang's record of a type has the default value of each component as a global."""
     scope, name = re.split(r"T(?=[^A-Z]+(?:K\w+)?$)", types.derived_name(address.type))
-    for component, type in types.components(address.type):
+    for index, (component, type) in enumerate(types.components(address.type)):
         default = builder.module.symbols.get(f"{scope}E.di.{name}.{component}")
         if not default and not types.is_derived(type):
             continue
-        member = builder.value("fir.field_index", [], "!fir.field", field_id=f'"{component}"',
-                               on_type=types.data(address.type))  # fmt: skip
-        place = builder.value(
-            "fir.coordinate_of", [address, member], types.ref(type), baseType=address.type
-        )
+        field = {"baseType": address.type, "field_indices": f"array<i32: {index}>"}
+        place = builder.value("fir.coordinate_of", [address], types.ref(type), **field)
         if default:
-            builder.store(
-                builder.load(builder.convert(builder.address_of(default), place.type)), place
-            )
+            value = builder.load(builder.convert(builder.address_of(default), place.type))
+            builder.store(value, place)
         else:
             _initialise_all(builder, place)
 
@@ -175,7 +171,7 @@ def _lower_op(builder: Builder, op: Op, half: Half) -> None:
         after.store(after.constant(32, "i32"), op.result)
     elif op.name == "fir.call" and op.text("callee") == "_FortranAioBeginExternalListOutput":
         _lower_print(builder, op)
-    elif op.name == "fir.call" and intrinsics.is_complex_maths(op):
+    elif intrinsics.complex_function(op):
         intrinsics.expand_complex_maths(builder, op)
     elif op.name == "fir.call":
         half.places.setdefault(op.text("callee"), _place_of(op))

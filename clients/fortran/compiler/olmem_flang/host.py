@@ -88,7 +88,11 @@ def _translate_escaping_addresses(module: Module, function: Op) -> None:
             is_address = types.is_pointer(value.type) or types.is_box(value.type)
             if is_address and _static_kind_of(module, value) == "twin":
                 builder = module.before(op)
-                slot = builder.spill(value)
+                # A descriptor that has been cast no longer says how long it is.
+                original = value
+                while types.is_box(value.type) and (cast := original.made_by("fir.convert")):
+                    original = cast.operands[0]
+                slot = builder.spill(original)
                 builder.call("olm_fortran_translate", [slot])
                 op.replace(value, builder.convert(builder.load(slot), value.type))
 

@@ -12,21 +12,40 @@ from .ir import Op, Value
 
 _RELAXED = "2 : i64"
 _FENCES = {"cta": "membar.cta", "gpu": "membar.gl", "sys": "membar.sys"}
-_COMPLEX_MATHS = re.compile(r"c(abs|cos|exp|log|pow|sin|sqrt|tanh?)f?|__(div)[sd]c3")
+_COMPLEX_MATHS = re.compile(r"c(abs|cosh?|exp|log|pow|sinh?|sqrt|tanh?)f?|__(div)[sd]c3")
+_IN_LIBRARY = ("sinh", "cosh", "pow", "powi")
 
 
-def is_complex_maths(call: Op) -> bool:
-    is_complex = any(v.type.startswith("complex<") for v in (*call.operands, *call.results))
-    return is_complex and _COMPLEX_MATHS.fullmatch(call.text("callee")) is not None
+def complex_function(op: Op) -> str:
+    """The name of the function, if the op needs `expand_complex_maths`."""
+    if op.name in ("complex.pow", "complex.powi"):
+        return op.name.removeprefix("complex.")
+    found = _COMPLEX_MATHS.fullmatch(op.text("callee")) if op.name == "fir.call" else None
+    is_complex = any(v.type.startswith("complex<") for v in (*op.operands, *op.results))
+    return (found[1] or found[2]) if found and is_complex else ""
 
 
-def expand_complex_maths(builder: Builder, call: Op) -> None:
-    name = "".join(_COMPLEX_MATHS.findall(call.text("callee"))[0])
-    operands, type = call.operands, call.result.type
+def _call_library(builder: Builder, name: str, operands: list[Value]) -> Value:
+    """The result takes the place of the first argument."""
+    arguments = [
+        builder.spill(builder.convert(each, "complex<f64>"))
+        if each.type.startswith("complex<")
+        else builder.convert(each, "i64")
+        for each in operands
+    ]
+    builder.call(f"olm_device_complex_{name}", arguments)
+    return builder.convert(builder.load(arguments[0]), operands[0].type)
+
+
+def expand_complex_maths(builder: Builder, op: Op) -> None:
+    name, operands, type = complex_function(op), op.operands, op.result.type
     if name == "div":
         operands = [builder.value("complex.create", operands[i : i + 2], type) for i in (0, 2)]
-    call.result.replace_with(builder.value(f"complex.{name}", operands, type))
-    call.erase()
+    if name in _IN_LIBRARY:
+        op.result.replace_with(_call_library(builder, name, operands))
+    else:
+        op.result.replace_with(builder.value(f"complex.{name}", operands, type))
+    op.erase()
 
 
 def _word(op: Op, key: str) -> str:

@@ -132,7 +132,9 @@ define internal void @start() {{
 
 
 def _link_host(tools: Tools, options: Options, inputs: list[str], output: Path) -> None:
-    run([tools.flang, "-Qunused-arguments", *options.flang, *inputs, "-o", output,
+    # The runtime keeps pointers into a library that has registered its kernels.
+    stays = ["-Wl,-z,nodelete"] if "-shared" in options.flang else []
+    run([tools.flang, "-Qunused-arguments", *options.flang, *stays, *inputs, "-o", output,
          "-Wl,--whole-archive", tools.lib / "libolmem-fortran.a", "-Wl,--no-whole-archive",
          *(f"-Wl,--wrap={name}" for name in _WRAPPED),
          f"-L{tools.lib}", "-lolmem", "-Xlinker", "-rpath", "-Xlinker", tools.lib])  # fmt: skip

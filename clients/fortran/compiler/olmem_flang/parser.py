@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from . import ir, sources
+from .errors import Refusal
 from .tools import capture, fail_with
 from .variables import Components, is_host_copy, read_components, statement_of
 
@@ -19,6 +20,7 @@ _KNOWN_FAILURE = re.compile(
     re.MULTILINE,
 )
 _REDUCTION_FAILURE = re.compile(rf":(\d+):\d+: error: .* host intrinsic (?:{sources.REDUCTIONS}) ")
+_LOOP_FAILURE = re.compile(r"""loc\("(.*)":(\d+):\d+\): 'hlfir\.(?:(?:else)?where|forall)' op""")
 _HAS_COMPONENTS = re.compile(r"!fir\.type<_Q(?!M__fortran)[^{]*\{.*:!fir\.(box|class)<")
 
 
@@ -85,6 +87,12 @@ def parse(command: list[str], scratch: Path) -> tuple[str, Components]:
         code, diagnostics = parse_mended(set())
     if lines := _lines_of_host_copies(code):
         code, diagnostics = parse_mended(lines)
+    if misplaced := _LOOP_FAILURE.search(diagnostics):
+        raise Refusal(
+            "flang cannot compute with device data in where or forall; "
+            "assign it to a host array first",
+            f"{misplaced[1]}:{misplaced[2]}",
+        )
     failure = fail_with(diagnostics)
     if not code:
         raise failure
