@@ -140,7 +140,9 @@ OLM_EXPORT int olm_cudaHostUnregister(void *pointer) {
 
 /* Hosts and devices share one space of addresses. */
 OLM_EXPORT int olm_cudaHostGetDevicePointer(void **on_device, void *pointer, unsigned flags) {
-  if (flags || olm_place_of(pointer, OLM_SIDE_UNKNOWN).memory != OLM_MEMORY_PINNED)
+  /* Only CUDA's driver says which memory is registered. */
+  bool is_pinned = olm_place_of(pointer, OLM_SIDE_UNKNOWN).memory == OLM_MEMORY_PINNED;
+  if (flags || (!is_pinned && olm_fortran()->is_cuda))
     return olm_cuda_fail(OLM_CUDA_INVALID_VALUE);
   *on_device = pointer;
   return 0;
