@@ -31,9 +31,22 @@ static bool pool_free(void *queue, void *block, size_t size) {
   return CUDA_OK(cuMemFreeAsync, (CUdeviceptr)block, queue ? queue : shared_stream);
 }
 
+static bool create_queue(bench_queue_t *queue) {
+  bool has_stream = queue->stream || bench_gpu.create_stream(&queue->stream);
+  queue->handle = queue->stream;
+  return has_stream;
+}
+
+/* This pool slows down as streams pile up. PyTorch's needs them to outlive its blocks. */
+static void destroy_queue(const bench_queue_t *queue) {
+  cuStreamDestroy(queue->stream);
+}
+
 BENCH_EXPORT const bench_peer_t bench_cuda_pool = {
     .open = pool_open,
     .close = pool_close,
     .plain = {pool_alloc, pool_free},
     .ordered = {pool_alloc, pool_free},
+    .create_queue = create_queue,
+    .destroy_queue = destroy_queue,
 };
