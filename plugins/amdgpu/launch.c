@@ -68,7 +68,8 @@ static hsa_status_t start_dispatch(olm_amdgpu_command_t *command, olm_amdgpu_ste
   ol_dimensions_t size = dispatch->shape.GroupSize;
   uint32_t stack = kernel->has_dynamic_stack ? olm_amdgpu_system.stack_size : 0;
   const hsa_kernel_dispatch_packet_t packet = {
-      .setup = count_dimensions(&dispatch->shape) << HSA_KERNEL_DISPATCH_PACKET_SETUP_DIMENSIONS,
+      .setup = (uint16_t)(count_dimensions(&dispatch->shape)
+                          << HSA_KERNEL_DISPATCH_PACKET_SETUP_DIMENSIONS),
       .workgroup_size_x = (uint16_t)size.x,
       .workgroup_size_y = (uint16_t)size.y,
       .workgroup_size_z = (uint16_t)size.z,

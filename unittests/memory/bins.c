@@ -25,8 +25,9 @@ static void check_search(const olm_bins_t *bins, const olm_range_t *ranges, size
       smallest_ample = olm_min(smallest_ample, range->size);
   const olm_range_t *found = olm_bins_find(bins, size, alignment);
   if (found)
-    assert_true(found->free && olm_range_fits(found, size, alignment) &&
-                olm_bin_of(found->size) <= olm_bin_of(smallest_ample));
+    assert_true(
+        found->free && olm_range_fits(found, size, alignment) &&
+        (found->size <= smallest_ample || olm_bin_of(found->size) == olm_bin_of(smallest_ample)));
   else
     assert_int_equal(smallest_ample, SIZE_MAX);
 }
