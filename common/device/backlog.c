@@ -133,6 +133,17 @@ static void remove_first(entry_t *entry) {
   entry->is_issued = true;
 }
 
+bool olm_backlog_is_spent(olm_stream_t *stream) {
+  if (stream->is_thread_run)
+    return false;
+  olm_lock(&stream->backlog_lock);
+  const entry_t *first = STAILQ_FIRST(&stream->backlog);
+  bool is_spent =
+      !first || (first->kind == RECORD && first->event->is_issued && !STAILQ_NEXT(first, link));
+  olm_unlock(&stream->backlog_lock);
+  return is_spent;
+}
+
 /* A backlog comes after the work of the threads that went straight to the plugin before it began.
  */
 static void await_submitters(const olm_stream_t *stream) {

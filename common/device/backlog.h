@@ -15,6 +15,9 @@ ol_plugin_status_t olm_backlog_add_task(olm_stream_t *stream, olm_host_task_t ta
  * waits for those tasks that need a device, unless they are stalled. A failure loses no entry. */
 ol_plugin_status_t olm_backlog_flush(olm_stream_t *stream, uint64_t ticket);
 
+/* Whether all that is left is a record which the plugin has already, and may have completed. */
+bool olm_backlog_is_spent(olm_stream_t *stream);
+
 /* Waits until the event is complete or its device is lost. False if it is stalled. */
 bool olm_backlog_await_unless_stalled(olm_stream_event_t *event);
 

@@ -65,7 +65,7 @@ static ol_plugin_status_t sync_queue(void *device, void *queue) {
 
 static ol_plugin_status_t query_queue(void *device, void *queue, bool *idle) {
   olm_stream_t *stream = queue;
-  if (!is_backlogged(stream))
+  if (!is_backlogged(stream) || olm_backlog_is_spent(stream))
     return plugin_of(stream)->QueryQueue(device, stream->native, idle);
   *idle = stream->is_thread_run && olm_worker_is_idle(stream->worker);
   return OL_ERRC_SUCCESS;

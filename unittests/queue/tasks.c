@@ -1,4 +1,5 @@
 /* What becomes of work that the library's own threads run, and of queues that were busy. */
+#include "support/fixture.h"
 #include "support/host_functions.h"
 #include "support/library.h"
 
@@ -182,4 +183,24 @@ TEST(the_queues_of_borrowed_streams_that_are_gone_do_not_pile_up) {
   assert_in_range(counts_of(sim).Queues, 1, STREAMS / 2);
   assert_ok(olMemFree(oldest));
   assert_int_equal(counts_of(sim).Misuses, 0);
+}
+
+static void do_nothing_at_all(void *unused) {
+  (void)unused;
+}
+
+/* The worker gives the event to the driver a moment before it takes it off the backlog. */
+DEVICE_TEST(a_queue_is_idle_once_its_last_event_is_complete) {
+  ol_queue_handle_t queue = new_queue(f->device);
+  for (int round = 0; round < 500; round++) {
+    ol_event_handle_t event = NULL;
+    assert_ok(olLaunchHostFunction(queue, do_nothing_at_all, NULL));
+    assert_ok(olCreateEvent(queue, OL_EVENT_FLAGS_NONE, &event));
+    for (bool is_complete = false; !is_complete;)
+      assert_ok(olGetEventInfo(event, OL_EVENT_INFO_IS_COMPLETE, sizeof is_complete, &is_complete));
+    bool is_idle = false;
+    assert_ok(olQueryQueue(queue, &is_idle));
+    assert_true(is_idle);
+    assert_ok(olDestroyEvent(event));
+  }
 }
