@@ -262,6 +262,10 @@ olm_queued_bytes_t olm_queue_caches_sweep(olm_caches_t *caches, olm_queue_cache_
     olm_cache_flush_slots(&taker->cache, SPARED_BYTES);
     olm_cache_flush_ranges(&taker->cache, true);
     sweep_lists(&taker->cache, taker->cache.pending, NULL, thoroughly);
+    olm_free_list_t *kept = taker->cache.pending;
+    olm_lock(&kept->arena->lock);
+    left.on_taker = olm_timeline_is(kept->timeline, OLM_TIMELINE_GRAPH) ? 0 : kept->bytes;
+    olm_unlock(&kept->arena->lock);
     olm_unlock(&taker->cache.lock);
   }
   return left;

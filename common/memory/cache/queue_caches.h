@@ -39,6 +39,7 @@ typedef struct olm_queue_table {
 /* What a sweep has had to leave. */
 typedef struct olm_queued_bytes {
   size_t on_queues; /* other than the taker's */
+  size_t on_taker;  /* in ranges */
   size_t in_graphs;
 } olm_queued_bytes_t;
 

@@ -1,5 +1,6 @@
 #include "memory/pool/pressure.h"
 
+#include "base/settings.h"
 #include "base/system.h"
 
 /* The bound on pending frees is a share of the recent peak: a larger one where memory cannot be
@@ -26,14 +27,39 @@ static size_t pending_bytes(const olm_pool_t *pool) {
          withheld;
 }
 
+/* Divided ones, with the usual slack. */
+static bool is_in_segments(const olm_pool_t *pool) {
+  const olm_arena_t *arena = &pool->arenas.first;
+  return !olm_backing_remaps(&arena->backing) && !arena->whole && !olm_settings.slack.set;
+}
+
+/* Counts the block that is wanted as live. */
+static size_t peak_with(olm_pool_t *pool, size_t size) {
+  return olm_max(olm_live_recent_peak(&pool->caches.live), olm_pool_live(pool) + size);
+}
+
+/* A new segment replaces idle ones, which a busy device releases late. Where the pool would swell
+ * meanwhile, they are retired first, and so count as pending. */
+static void retire_ahead(const olm_search_t *search) {
+  olm_pool_t *pool = search->args.pool;
+  if (!is_in_segments(pool))
+    return;
+  size_t peak = peak_with(pool, search->args.size);
+  size_t keep = peak + olm_max(peak / SWOLLEN_SHARE, LEAST_BOUND) - search->args.size;
+  if (olm_pool_reserved(pool) > keep)
+    olm_reclaim_release(pool, keep, false);
+}
+
 static bool is_past_bound(const olm_search_t *search, olm_queued_bytes_t queued) {
   olm_pool_t *pool = search->args.pool;
   size_t pending = pending_bytes(pool);
-  if (olm_max(pending, queued.on_queues) <= LEAST_BOUND)
+  /* Even the queue's own frees are of no use to it, if they lie in segments that do not fit. */
+  size_t unfit = is_in_segments(pool) ? queued.on_taker : 0;
+  if (olm_max(pending + unfit, queued.on_queues) <= LEAST_BOUND)
     return false;
   size_t size = search->args.size;
   size_t live = olm_pool_live(pool) + size;
-  size_t peak = olm_max(olm_live_recent_peak(&pool->caches.live), live);
+  size_t peak = peak_with(pool, size);
   bool remaps = olm_backing_remaps(&pool->arenas.first.backing);
   /* The room below the peak costs nothing, unless segments that do not fit have taken it. */
   bool has_room = remaps || olm_pool_reserved(pool) + size <= peak + peak / SWOLLEN_SHARE;
@@ -41,7 +67,7 @@ static bool is_past_bound(const olm_search_t *search, olm_queued_bytes_t queued)
   size_t least =
       olm_max(olm_max(LEAST_BOUND, has_room ? peak - live : 0), size >= peak / 2 ? 2 * size : 0);
   size_t share = remaps || !has_room ? VIRTUAL_SHARE : SEGMENT_SHARE;
-  return pending > olm_max(least, peak / share) ||
+  return pending + (has_room ? 0 : unfit) > olm_max(least, peak / share) ||
          queued.on_queues > olm_max(least, peak / QUEUED_SHARE);
 }
 
@@ -108,7 +134,10 @@ static bool await_progress(wait_t *wait, bool is_patient) {
 ol_plugin_status_t olm_pressure_relieve(const olm_search_t *search, olm_queued_bytes_t queued) {
   olm_pool_t *pool = search->args.pool;
   ol_plugin_status_t status = OL_ERRC_OUT_OF_RESOURCES;
-  if (search->args.no_wait || (!is_past_bound(search, queued) && !is_ram_short(pool, queued)))
+  if (search->args.no_wait)
+    return status;
+  retire_ahead(search);
+  if (!is_past_bound(search, queued) && !is_ram_short(pool, queued))
     return status;
   /* Only what is pending now is waited for, so that other threads cannot keep us here. */
   wait_t wait = {.pool = pool, .asker = {OLM_TOUCH_URGENT, search->args.timeline, NULL, NULL}};
@@ -119,8 +148,10 @@ ol_plugin_status_t olm_pressure_relieve(const olm_search_t *search, olm_queued_b
     queued = olm_reclaim_finished(pool, (olm_asker_t){.taker = search->queue});
     olm_reclaim_retired(pool, false);
     status = olm_search_attempt(search, OLM_EFFORT_READY);
-    if (status != OL_ERRC_OUT_OF_RESOURCES ||
-        (!is_past_bound(search, queued) && !is_ram_short(pool, queued)))
+    if (status != OL_ERRC_OUT_OF_RESOURCES)
+      break;
+    retire_ahead(search);
+    if (!is_past_bound(search, queued) && !is_ram_short(pool, queued))
       break;
   }
   olm_fence_set_clear(&wait.fences);
