@@ -14,9 +14,11 @@ void add_own_symbols(void **arguments) {
   **(uint64_t **)arguments[0] = (uint64_t)optind + (uint64_t)function();
 }
 
-/* As C++ marks an inline variable. */
-uint64_t inline_count;
-__asm__(".type inline_count, %gnu_unique_object");
+/* As g++ marks an inline variable. Clang would not let one that C defines change its binding. */
+extern uint64_t inline_count;
+__asm__(".pushsection .data\n.balign 8\n.weak inline_count\n"
+        ".type inline_count, %gnu_unique_object\n.size inline_count, 8\n"
+        "inline_count: .zero 8\n.popsection");
 
 void count(void) {
   inline_count++;
