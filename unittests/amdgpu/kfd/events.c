@@ -59,7 +59,10 @@ void kfd_interrupt(uint32_t event_id) {
 HSAKMT_STATUS hsaKmtSetEvent(HsaEvent *Event) {
   if (!Event)
     return HSAKMT_STATUS_INVALID_HANDLE;
-  kfd_interrupt(Event->EventId);
+  pthread_mutex_lock(&lock);
+  uint32_t id = Event->EventId;
+  pthread_mutex_unlock(&lock);
+  kfd_interrupt(id);
   return HSAKMT_STATUS_SUCCESS;
 }
 
