@@ -29,6 +29,7 @@ typedef struct caller {
   olm_touch_t touch;
   const olm_timeline_t *named;    /* or null */
   const olm_releaser_t *releaser; /* null unless it is one */
+  bool may_wait;                  /* for work that the library does not know of */
 } caller_t;
 
 static void sweep(caller_t caller, const olm_device_t *ending, bool all_end);
@@ -46,7 +47,7 @@ static bool have_passed(const olm_fence_set_t *fences, caller_t caller) {
 
 static void release(olm_releaser_t *releaser) {
   olm_mutex_lock(&collect_lock);
-  sweep((caller_t){OLM_TOUCH_ROUTINE, NULL, releaser}, NULL, false);
+  sweep((caller_t){.touch = OLM_TOUCH_ROUTINE, .releaser = releaser}, NULL, false);
   olm_mutex_unlock(&collect_lock);
 }
 
@@ -63,7 +64,8 @@ static bool try_unmap(olm_ipc_mapping_t *mapping, caller_t caller, bool *unmappe
   for (uint32_t i = 0; i < olm_device_count; i++) {
     const olm_device_t *device = olm_devices[i];
     if (is_host_memory ? device->platform == owner->platform : device == owner)
-      is_busy |= olm_device_may_be_busy(device, NULL);
+      is_busy |= caller.may_wait ? !olm_queue_set_poll_idle(olm_queue_set_of(device), NULL)
+                                 : olm_device_may_be_busy(device, NULL);
   }
   if (is_busy || !olm_waiting_calls_begin(owner, is_host_memory)) {
     olm_releaser_start(releaser, owner, is_host_memory, release);
@@ -157,7 +159,7 @@ static void *run(void *unused) {
     }
     nap();
     olm_mutex_unlock(&lock);
-    olm_closing_collect(OLM_TOUCH_ROUTINE, true);
+    olm_closing_collect(OLM_TOUCH_ROUTINE, false);
     olm_mutex_lock(&lock);
   }
   olm_mutex_unlock(&lock);
@@ -175,7 +177,7 @@ ol_result_t olm_closing_prepare(void) {
 }
 
 void olm_closing_begin(olm_closing_t *closing, const olm_timeline_t *named) {
-  if (advance(closing, (caller_t){OLM_TOUCH_ROUTINE, named, NULL}))
+  if (advance(closing, (caller_t){.touch = OLM_TOUCH_ROUTINE, .named = named}))
     return;
   olm_mutex_lock(&lock);
   STAILQ_INSERT_TAIL(&waiting, closing, link);
@@ -192,7 +194,7 @@ void olm_closing_collect(olm_touch_t touch, bool may_wait) {
     olm_mutex_lock(&collect_lock);
   else if (!olm_mutex_try(&collect_lock))
     return;
-  sweep((caller_t){.touch = touch}, NULL, false);
+  sweep((caller_t){.touch = touch, .may_wait = may_wait}, NULL, false);
   olm_mutex_unlock(&collect_lock);
 }
 

@@ -19,7 +19,8 @@ typedef struct olm_closing {
 ol_result_t olm_closing_prepare(void);
 /* `named` is of the queue that the caller has named, or null. */
 void olm_closing_begin(olm_closing_t *closing, const olm_timeline_t *named);
-/* Finishes those that can be, unless another thread is at it and not `may_wait`. */
+/* Finishes those that can be. With `may_wait` it waits for another thread that is at it, and leaves
+ * no close to a releaser unless a queue is known to be busy. */
 void olm_closing_collect(olm_touch_t touch, bool may_wait);
 /* Once the device's work is done: finishes all of its own, or with null all, and ends the thread.
  */

@@ -1,5 +1,6 @@
 /* When the library touches a stream that is the caller's, and how seldom. */
 #include "simulator.h"
+#include "support/partner.h"
 
 #include <string.h>
 
@@ -111,4 +112,21 @@ BACKING_TEST(streams_that_come_and_go_strand_little) {
   assert_ok(olSyncDevice(f->device));
   assert_ok(olMemTrim(f->device, DEVICE, 0));
   await_reserved_at_most(f->device, 0);
+}
+
+/* Beside a borrowed stream, a free leaves the driver's close to a thread, which may be late. */
+BACKING_TEST(a_trim_finishes_the_closing_of_imports) {
+  const struct fixture *f = sim_open();
+  ol_queue_handle_t queue = share_stream(f->device, new_lazy_stream(), true);
+  for (unsigned turn = 0; turn < 200; turn++) {
+    void *block = must_alloc(f->device, DEVICE, MIB);
+    void *import = must_import(f->device, must_export(block));
+    if (turn % 2) /* then only a wait for the device shows that the stream is done with it */
+      assert_ok(olMemRecordUse(import, queue));
+    assert_ok(olMemFree(block));
+    assert_ok(olMemFree(import));
+    assert_ok(olMemTrim(f->device, DEVICE, 0));
+    assert_int_equal(stats_of(f->device, DEVICE).ReservedBytes, 0);
+  }
+  assert_ok(olDestroyQueue(queue));
 }

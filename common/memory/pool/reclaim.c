@@ -125,6 +125,7 @@ ol_result_t olm_pool_trim(olm_pool_t *pool, size_t keep) {
     olm_reclaim_finished(pool, (olm_asker_t){.touch = OLM_TOUCH_URGENT});
     for (uint32_t i = 0; i < olm_device_count; i++)
       olm_settle_wait(olm_devices[i], SETTLE_MILLISECONDS);
+    olm_sharing_hooks->catch_up(OLM_TOUCH_ROUTINE, true);
   }
   olm_touch_t touch = olm_pool_reserved(pool) > keep ? OLM_TOUCH_URGENT : OLM_TOUCH_NONE;
   ol_result_t result = olm_plugin_result(olm_reclaim_trim(pool, keep, touch, true));
