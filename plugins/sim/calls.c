@@ -54,10 +54,14 @@ void sim_note_vain_poll(void) {
     vain_polls++;
 }
 
+void sim_note_work(void) {
+  vain_polls = 0;
+}
+
 void sim_note_call(uint32_t entry) {
   if (entry == OL_SIM_ENTRY(Copy) || entry == OL_SIM_ENTRY(Fill) || entry == OL_SIM_ENTRY(Launch) ||
       entry == OL_SIM_ENTRY(RecordEvent))
-    vain_polls = 0;
+    sim_note_work();
   pthread_mutex_lock(&lock);
   calls[entry]++;
   calls[OL_SIM_ANY_ENTRY]++;

@@ -123,6 +123,7 @@ bool sim_graph_launch(void *graph, void *native) {
       graph && !sim_capture_spoil(native) ? sim_stream_find_and_pin(native) : NULL;
   if (!stream)
     return false;
+  sim_note_work();
   bool is_taken = olm_sim_stream_launch(stream, graph) == OLM_SIM_OK;
   olm_sim_stream_unpin(stream);
   return is_taken;

@@ -75,6 +75,7 @@ static bool write_bytes(void *native, void *address, uint8_t value, size_t size)
     return false;
   olm_sim_fill fill = {
       .dst = address, .width = size, .height = 1, .pattern_size = 1, .pattern = {value}};
+  sim_note_work();
   bool is_taken = olm_sim_stream_fill(stream, &fill) == OLM_SIM_OK;
   olm_sim_stream_unpin(stream);
   return is_taken;

@@ -62,6 +62,8 @@ ol_plugin_status_t sim_admit(uint32_t entry, void *device);
 /* Whether this thread has done nothing but poll in vain for so long that it must be waiting. */
 bool sim_caller_is_spinning(void);
 void sim_note_vain_poll(void);
+/* Whoever enqueues work is not waiting. */
+void sim_note_work(void);
 
 /* `action` completes "cannot ...". */
 ol_plugin_status_t sim_report(olm_sim_status status, const char *action);

@@ -123,15 +123,22 @@ TEST(on_demand_a_missing_sync_always_shows) {
   assert_ok(olMemFree(block));
 }
 
+static unsigned polls_until_idle(ol_queue_handle_t queue) {
+  unsigned polls = 0;
+  for (bool is_idle = false; !is_idle; polls++)
+    assert_ok(olQueryQueue(queue, &is_idle));
+  return polls;
+}
+
 TEST(on_demand_a_polling_loop_ends) {
   const struct fixture *f = sim_open();
   struct lazy_queue lazy = new_lazy_queue(f->device);
   void *block = must_alloc(f->device, DEVICE, 64);
   fill_bytes(lazy.queue, block, 1, 64);
-  unsigned polls = 0;
-  for (bool is_idle = false; !is_idle; polls++)
-    assert_ok(olQueryQueue(lazy.queue, &is_idle));
-  assert_int_equal(polls, 33);
+  assert_int_equal(polls_until_idle(lazy.queue), 33);
+  /* Work that bypasses the library ends the wait too, or the stream would never be busy again. */
+  assert_true(sim->Write(lazy.stream, block, 1, 64));
+  assert_int_equal(polls_until_idle(lazy.queue), 33);
   assert_ok(olMemFree(block));
 }
 
