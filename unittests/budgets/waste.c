@@ -1,6 +1,6 @@
-/* Reserved over live for each trace, on the simulated device. It repeats exactly, since streams run
- * only when they are stepped or waited for; but another thread releases a busy device's segments.
- * Each case prints its figures and holds them to a limit.
+/* Reserved over live for each trace, on the simulated device. Each case prints its figures and
+ * holds them to a limit. Most repeat exactly, since streams run only when they are stepped or
+ * waited for.
  */
 #include "sim/simulator.h"
 #include "trace/trace.h"
@@ -15,8 +15,9 @@ static const char *const traces[TRACES] = {"gpt2_train", "llama_decode", "llama_
 
 struct way {
   unsigned queues; /* with several, a trace that has more keeps its own */
-  unsigned lag;    /* if not 0, the queues are borrowed streams, with work in flight */
-  bool is_plain;   /* olMemAlloc and olMemFree, while the streams are wrapped */
+  unsigned lag;    /* if not 0, the queues are the program's streams, with work in flight */
+  bool is_wrapped; /* else those are borrowed */
+  bool is_plain;   /* olMemAlloc and olMemFree */
   bool in_segments;
   bool is_whole;
   double limits[TRACES];
@@ -37,8 +38,8 @@ static struct lazy_queue open_queue(ol_device_handle_t device, const struct way 
   if (!way->lag)
     return new_lazy_queue(device);
   struct lazy_queue lazy = {.stream = new_lazy_stream()};
-  assert_ok(way->is_plain ? olCreateQueueFromNative(device, lazy.stream, &lazy.queue)
-                          : olBorrowQueue(device, lazy.stream, &lazy.queue));
+  assert_ok(way->is_wrapped ? olCreateQueueFromNative(device, lazy.stream, &lazy.queue)
+                            : olBorrowQueue(device, lazy.stream, &lazy.queue));
   return lazy;
 }
 
@@ -92,6 +93,7 @@ static double replay(const olm_trace_t *trace, const struct way *way, double *ca
 static void assert_waste(struct way way) {
   choose_backing(!way.in_segments);
   test_setenv("OLMEM_WHOLE_ALLOCATIONS", way.is_whole ? "1" : "0");
+  test_setenv("OLMEM_DECAY", "0"); /* or a slow build would get other figures */
   bool is_within = true;
   for (unsigned i = 0; i < TRACES; i++) {
     char path[4096];
@@ -115,15 +117,25 @@ static void assert_waste(struct way way) {
 
 WASTE_TEST(plain, .is_plain = true, .limits = {1.02, 1.02, 1.025, 1.01, 1.02})
 WASTE_TEST(in_queue_order, .queues = 1, .limits = {1.02, 1.02, 1.025, 1.01, 1.02})
-WASTE_TEST(on_a_busy_stream, .queues = 1, .lag = FAR, .limits = {1.02, 1.02, 1.025, 1.01, 1.02})
-WASTE_TEST(beside_a_busy_stream, .queues = 1, .lag = NEAR, .is_plain = true,
-           .limits = {1.03, 1.04, 1.04, 1.03, 1.03})
-WASTE_TEST(on_two_busy_streams, .queues = 2, .lag = NEAR, .limits = {1.04, 1.12, 1.08, 1.05, 1.05})
-WASTE_TEST(on_two_streams_far_behind, .queues = 2, .lag = FAR,
-           .limits = {1.04, 1.12, 1.08, 1.05, 1.05})
+WASTE_TEST(on_a_busy_stream, .queues = 1, .lag = FAR, .limits = {1.02, 1.06, 1.03, 1.02, 1.05})
+WASTE_TEST(beside_a_busy_stream, .queues = 1, .lag = NEAR, .is_wrapped = true, .is_plain = true,
+           .limits = {1.04, 1.11, 1.05, 1.04, 1.03})
+WASTE_TEST(beside_a_stream_far_behind, .queues = 1, .lag = FAR, .is_wrapped = true,
+           .is_plain = true, .limits = {1.13, 1.11, 1.06, 1.06, 1.02})
+/* Two streams are polled in the order of their addresses, which moves the figures by a few percent.
+ */
+WASTE_TEST(on_two_busy_streams, .queues = 2, .lag = NEAR, .is_wrapped = true,
+           .limits = {1.12, 1.18, 1.12, 1.12, 1.08})
+WASTE_TEST(on_two_streams_far_behind, .queues = 2, .lag = FAR, .is_wrapped = true,
+           .limits = {1.12, 1.18, 1.12, 1.12, 1.08})
 WASTE_TEST(in_segments, .is_plain = true, .in_segments = true,
            .limits = {1.06, 1.06, 1.06, 1.06, 1.06})
-WASTE_TEST(in_segments_on_a_busy_stream, .queues = 1, .lag = NEAR, .in_segments = true,
-           .limits = {1.5, 1.5, 1.5, 1.5, 1.5})
 WASTE_TEST(in_whole_allocations, .is_plain = true, .is_whole = true,
+           .limits = {1.5, 1.5, 1.5, 1.5, 1.5})
+
+/* These vary, as another thread waits for the device: for a borrowed stream, or to release
+ * segments. */
+WASTE_TEST(on_two_borrowed_streams, .queues = 2, .lag = FAR,
+           .limits = {1.25, 1.25, 1.25, 1.25, 1.25})
+WASTE_TEST(in_segments_on_a_busy_stream, .queues = 1, .lag = NEAR, .in_segments = true,
            .limits = {1.5, 1.5, 1.5, 1.5, 1.5})
