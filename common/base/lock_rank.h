@@ -34,6 +34,9 @@ typedef enum __attribute__((packed)) olm_lock_rank {
   OLM_RANK_WAITED_FENCES,
   OLM_RANK_BUSY_QUEUES,
 
+  /* queue/: it is held while an event is queried. */
+  OLM_RANK_QUEUE_EVENTS,
+
   /* device/ */
   OLM_RANK_STREAM_ISSUE,
   OLM_RANK_BACKLOG,

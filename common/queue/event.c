@@ -75,6 +75,17 @@ static ol_result_t poll_event(const olm_event_t *event, bool *done) {
   return error;
 }
 
+bool olm_events_are_complete(olm_queue_t *queue) {
+  const olm_device_t *device = queue->device;
+  bool done = true;
+  olm_mutex_lock(&queue->event_lock);
+  const olm_event_t *event = LIST_FIRST(&queue->events);
+  while (event && !device->ops->QueryEvent(device->handle, event->native, &done) && done)
+    event = LIST_NEXT(event, link);
+  olm_mutex_unlock(&queue->event_lock);
+  return !event;
+}
+
 ol_result_t olm_event_get_info(olm_event_t *event, ol_event_info_t property, olm_query_t query) {
   switch (property) {
   case OL_EVENT_INFO_QUEUE:

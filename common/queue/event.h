@@ -15,6 +15,9 @@ ol_result_t olm_event_get_info(olm_event_t *event, ol_event_info_t property, olm
 ol_result_t olm_event_get_elapsed(const olm_event_t *start, const olm_event_t *end,
                                   float *milliseconds);
 
+/* Those of the queue that the caller still has. False too if that cannot be told. */
+bool olm_events_are_complete(olm_queue_t *queue);
+
 /* Delays the queue's later work until events of any device are complete. */
 ol_result_t olm_events_delay_queue(olm_queue_t *queue, olm_event_t *const *events, size_t count);
 

@@ -101,7 +101,7 @@ ol_result_t olm_queue_adopt(olm_device_t *device, void *native, olm_timeline_mod
 
   olm_stream_retain(stream);
   open_queues[device->index]++;
-  queue->event_lock = (olm_mutex_t)OLM_MUTEX_INIT(OLM_RANK_LEAF);
+  queue->event_lock = (olm_mutex_t)OLM_MUTEX_INIT(OLM_RANK_QUEUE_EVENTS);
   olm_mutex_lock(&lists_lock);
   queue->is_borrowed = mode == OLM_TIMELINE_BORROWED;
   LIST_INSERT_HEAD(&all_queues, queue, link);

@@ -6,8 +6,6 @@
 #include "queue/queue.h"
 
 ol_result_t olm_queue_sync(olm_queue_t *queue);
-ol_result_t olm_queue_query(olm_queue_t *queue, bool *idle /* or null */);
-ol_result_t olm_queue_get_info(olm_queue_t *queue, ol_queue_info_t property, olm_query_t query);
 ol_result_t olm_queues_sync_device(olm_device_t *device);
 
 /* Runs the task after the earlier work and before the later. Its error comes out of the next sync.

@@ -82,6 +82,37 @@ TEST(a_stream_is_kept_until_its_last_event_has_fired) {
   assert_no_damage(sim);
 }
 
+static bool is_reported_idle(ol_queue_handle_t queue) {
+  bool is_idle = false;
+  assert_ok(olQueryQueue(queue, &is_idle));
+  return is_idle;
+}
+
+/* Another thread may record one just as the caller's wait ends. Here a trim does it earlier. */
+TEST(a_fence_of_the_library_does_not_make_a_finished_queue_busy) {
+  const struct fixture *f = sim_open();
+  struct lazy_queue lazy = new_lazy_queue(f->device);
+  void *block = must_alloc(f->device, DEVICE, MIB);
+  fill_bytes(lazy.queue, block, 1, 8);
+  ol_event_handle_t end = NULL;
+  assert_ok(olCreateEvent(lazy.queue, OL_EVENT_FLAGS_NONE, &end));
+  assert_ok(olMemFree(block));
+  assert_ok(olMemTrim(f->device, DEVICE, 0));
+  assert_false(is_reported_idle(lazy.queue));
+  assert_ok(olSyncEvent(end));
+  assert_true(is_busy(lazy.stream));
+  assert_true(is_reported_idle(lazy.queue));
+
+  /* The caller's own events still count. */
+  ol_event_handle_t later = NULL;
+  assert_ok(olCreateEvent(lazy.queue, OL_EVENT_FLAGS_ENABLE_PROFILING, &later));
+  assert_false(is_reported_idle(lazy.queue));
+  assert_ok(olSyncEvent(later));
+  assert_true(is_reported_idle(lazy.queue));
+  assert_ok(olDestroyEvent(later));
+  assert_ok(olDestroyEvent(end));
+}
+
 BACKING_TEST(a_free_respects_work_on_a_wrapped_stream) {
   const struct fixture *f = sim_open();
   void *stream = new_lazy_stream();
