@@ -149,6 +149,8 @@ SCENE(a_capture_forbids_allocation_and_free) {
   MUST(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
   SHOW(cuMemFreeAsync(block, stream));
   SHOW(cuStreamEndCapture(stream, &graph));
+  if (graph)
+    MUST(cuGraphDestroy(graph));
   SHOW(cuStreamBeginCapture(CU_STREAM_LEGACY, CU_STREAM_CAPTURE_MODE_GLOBAL));
   SHOW(cuMemFree(block));
   MUST(cuMemFree(new_block(1000)));

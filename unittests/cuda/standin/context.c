@@ -232,6 +232,7 @@ static void clear_context(CUcontext context) {
   olm_sim_device_drain(machine, context->device);
   close_implicit_streams(context);
   allocations_release(context);
+  modules_release(context);
   forget_peers(context->device);
   context->sticky_error = CUDA_SUCCESS;
 }

@@ -5,6 +5,7 @@
 #include <elf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/queue.h>
 
 enum { MAX_KERNELS = 16 };
 
@@ -19,7 +20,11 @@ struct CUmod_st {
   struct CUfunc_st functions[MAX_KERNELS];
   bool has_global[MAX_GLOBALS];
   void *words; /* the globals, on the device */
+  LIST_ENTRY(CUmod_st) link;
 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the list */
+static LIST_HEAD(, CUmod_st) modules;
 
 /* Like the real driver, this is given no size and believes the image's own headers. */
 static size_t image_size(const char *image) {
@@ -72,17 +77,39 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned numOpt
   olm_sim_copy_run(
       machine,
       &(olm_sim_copy){.dst = made->words, .src = words, .width = sizeof words, .height = 1});
+  pthread_mutex_lock(&lock);
+  LIST_INSERT_HEAD(&modules, made, link);
+  pthread_mutex_unlock(&lock);
   live_handles++;
   *module = made;
   return CUDA_SUCCESS;
+}
+
+/* Needs the lock. */
+static void destroy(CUmodule module) {
+  LIST_REMOVE(module, link);
+  olm_sim_memory_release(machine, OLM_SIM_DEVICE, module->words);
+  free(module);
+}
+
+/* They stay in live_handles, so that a test still sees a module that the plugin forgot. */
+void modules_release(CUcontext context) {
+  pthread_mutex_lock(&lock);
+  for (CUmodule module = LIST_FIRST(&modules), next; module; module = next) {
+    next = LIST_NEXT(module, link);
+    if (module->context == context)
+      destroy(module);
+  }
+  pthread_mutex_unlock(&lock);
 }
 
 CUresult cuModuleUnload(CUmodule hmod) {
   BEGIN(IN_CONTEXT | UNSAFE);
   REQUIRE(hmod->context == current_context());
   /* The manual does not promise that unloading waits for the module's kernels. */
-  olm_sim_memory_release(machine, OLM_SIM_DEVICE, hmod->words);
-  free(hmod);
+  pthread_mutex_lock(&lock);
+  destroy(hmod);
+  pthread_mutex_unlock(&lock);
   live_handles--;
   return current_context()->sticky_error;
 }

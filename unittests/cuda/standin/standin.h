@@ -162,5 +162,7 @@ extern const global_t globals[];
 
 /* 0 if the module has no such global. */
 CUdeviceptr module_global(CUmodule module, const char *name);
+/* At the end of a context. */
+void modules_release(CUcontext context);
 
 #endif
