@@ -15,11 +15,12 @@ static int reap(struct partner *partner) {
 
 static void end(void *argument) {
   struct partner *partner = argument;
-  close(partner->socket);
-  if (partner->process) {
+  /* Before it can exit: SIGCONT would cancel the stop that LeakSanitizer then waits for. */
+  if (partner->process)
     partner_resume(partner);
+  close(partner->socket);
+  if (partner->process)
     assert_int_equal(reap(partner), 0);
-  }
 }
 
 struct partner *partner_start(ol_device_handle_t device) {
