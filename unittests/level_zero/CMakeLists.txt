@@ -47,7 +47,9 @@ olmem_add_test(level_zero-backend SOURCES devices.c failures.c memory.c native.c
 olmem_run_cases(level_zero-wrapped level_zero-backend level_zero
                 "${backend};${bare};ZE_ENABLE_LOADER_INTERCEPT=1")
 
-set(vendor_leaks LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp)
+# It replaces the option that scripts/test sets and explains, and so repeats it.
+set(vendor_leaks
+    LSAN_OPTIONS=intercept_tls_get_addr=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/lsan.supp)
 
 # scripts/test installs a newer loader and Intel's OpenCL driver for CPUs beside the build trees.
 find_path(LEVEL_ZERO_RECENT_DIR libze_loader.so.1 PATHS ${PROJECT_BINARY_DIR}/../level_zero/lib
