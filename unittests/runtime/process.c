@@ -205,7 +205,7 @@ static bool fault_on_a_queue(void) {
          !olLaunchHostFunction(queue, write_guard_page, NULL) && !olSyncQueue(queue) &&
          *guard_page == 1 && !mprotect(guard_page, 1, PROT_NONE) &&
          !olMemcpy(queue, guard_page, host, "\2", host, 1) && !olSyncQueue(queue) &&
-         *guard_page == 2;
+         *guard_page == 2 && !olShutDown();
 }
 
 TEST(a_fault_on_a_queue_reaches_the_programs_handler) {
