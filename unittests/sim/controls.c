@@ -136,9 +136,12 @@ TEST(on_demand_a_polling_loop_ends) {
   void *block = must_alloc(f->device, DEVICE, 64);
   fill_bytes(lazy.queue, block, 1, 64);
   assert_int_equal(polls_until_idle(lazy.queue), 33);
-  /* Work that bypasses the library ends the wait too, or the stream would never be busy again. */
-  assert_true(sim->Write(lazy.stream, block, 1, 64));
-  assert_int_equal(polls_until_idle(lazy.queue), 33);
+  /* Work that bypasses the library ends the wait too, or no stream would ever be busy again. */
+  void *stream = new_lazy_stream();
+  ol_queue_handle_t shared = share_stream(f->device, stream, false);
+  assert_true(sim->Write(stream, block, 1, 64));
+  assert_int_equal(polls_until_idle(shared), 33);
+  assert_ok(olDestroyQueue(shared));
   assert_ok(olMemFree(block));
 }
 
