@@ -4,11 +4,11 @@
 #include <stdlib.h>
 
 ur_result_t urEventRetain(ur_event_handle_t event) {
-  return olm_ur_retain(&event->object);
+  return olm_ur_retain(&olm_ur_event_acquire(event)->object);
 }
 
 ur_result_t urEventRelease(ur_event_handle_t event) {
-  if (!olm_ur_release(&event->object))
+  if (!olm_ur_release(&olm_ur_event_acquire(event)->object))
     return UR_RESULT_SUCCESS;
   if (event->end)
     olDestroyEvent(event->end);
@@ -23,7 +23,7 @@ ur_result_t urEventRelease(ur_event_handle_t event) {
 ur_result_t urEventWait(uint32_t count, const ur_event_handle_t *events) {
   ol_result_t first = OL_SUCCESS;
   for (uint32_t i = 0; i < count; i++) {
-    ol_result_t error = olSyncEvent(events[i]->end);
+    ol_result_t error = olSyncEvent(olm_ur_event_acquire(events[i])->end);
     first = first ? first : error;
   }
   return olm_ur_check(first);
@@ -40,6 +40,7 @@ static ur_result_t answer_status(olm_ur_query_t query, ur_event_handle_t event) 
 ur_result_t urEventGetInfo(ur_event_handle_t event, ur_event_info_t name, size_t capacity,
                            void *value, size_t *size) {
   olm_ur_query_t query = {capacity, value, size};
+  olm_ur_event_acquire(event);
   switch (name) {
   case UR_EVENT_INFO_COMMAND_QUEUE:
     return OLM_UR_ANSWER(query, ur_queue_handle_t, event->queue);
@@ -59,6 +60,7 @@ ur_result_t urEventGetInfo(ur_event_handle_t event, ur_event_info_t name, size_t
 ur_result_t urEventGetProfilingInfo(ur_event_handle_t event, ur_profiling_info_t name,
                                     size_t capacity, void *value, size_t *size) {
   olm_ur_query_t query = {capacity, value, size};
+  olm_ur_event_acquire(event);
   if (!event->start)
     return UR_RESULT_ERROR_PROFILING_INFO_NOT_AVAILABLE;
   if (name == UR_PROFILING_INFO_COMMAND_QUEUED || name == UR_PROFILING_INFO_COMMAND_SUBMIT)

@@ -179,6 +179,8 @@ static ur_result_t create_event(olm_ur_command_t *command) {
 
 ur_result_t olm_ur_begin(olm_ur_command_t *command, olm_ur_request_t request) {
   *command = (olm_ur_command_t){.request = request};
+  for (uint32_t i = 0; i < request.wait_count; i++)
+    olm_ur_event_acquire(request.waits[i]);
   ur_result_t result = request.event ? create_event(command) : UR_RESULT_SUCCESS;
   if (result)
     return result;
@@ -198,10 +200,12 @@ ur_result_t olm_ur_end(olm_ur_command_t *command, ur_result_t result) {
         &event->end));
   if (!result && command->request.blocking)
     result = olm_ur_check(olSyncQueue(command->lane));
-  if (event && result)
+  if (event && result) {
     urEventRelease(event);
-  else if (event)
+  } else if (event) {
+    atomic_store_explicit(&event->is_published, true, memory_order_release);
     *command->request.event = event;
+  }
   return result;
 }
 

@@ -38,7 +38,15 @@ struct ur_event_handle_t_ {
   ol_event_handle_t start;
   olm_ur_reading_t *reading;
   uint64_t queued;
+  atomic_bool is_published; /* release; the rest is constant from then on */
 };
+
+/* Comes before any use of an event that the caller has passed in. DPC++ hands events between its
+ * threads in ways that ThreadSanitizer cannot see. */
+static inline ur_event_handle_t olm_ur_event_acquire(ur_event_handle_t event) {
+  (void)atomic_load_explicit(&event->is_published, memory_order_acquire);
+  return event;
+}
 
 /* What every urEnqueue* is given. */
 typedef struct olm_ur_request {

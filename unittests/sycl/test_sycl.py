@@ -53,6 +53,7 @@ class SyclTest(unittest.TestCase):
             # operator delete of its own, which calls free.
             tolerated = "detect_leaks=0:alloc_dealloc_mismatch=0"
             settings |= {"LD_PRELOAD": SANITIZERS, "ASAN_OPTIONS": tolerated}
+            settings |= {"TSAN_OPTIONS": f"suppressions='{HERE}/tsan.supp'"}
         return self.start([OLMEM, "run", "--sycl", *options, "--", *command], status, **settings)
 
     def passes(self, name, device, folder=PROGRAMS, options=(), **settings):
