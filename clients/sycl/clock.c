@@ -7,6 +7,9 @@
 /* Over this long, a float of milliseconds is good to 60 ns, and two clocks drift by microseconds.
  */
 #define READING_LIFETIME SECOND
+/* A reading steps back by at most this share of the time since the last. It is more than clocks
+ * drift, and a first reading that was seen late is made up for without reordering commands. */
+#define SLEW_SHARE 10000
 
 uint64_t olm_ur_now(void) {
   struct timespec now;
@@ -41,7 +44,9 @@ static ol_result_t take_reading(const olm_ur_clock_t *clock, olm_ur_reading_t *r
   uint64_t counted = clock->latest ? clock->latest->time : after;
   if (clock->latest)
     error = olm_ur_add_elapsed(clock->latest->event, reading->event, &counted);
-  reading->time = counted < before ? before : counted > after ? after : counted;
+  uint64_t slew = clock->latest ? (counted - clock->latest->time) / SLEW_SHARE : 0;
+  uint64_t highest = counted - slew > after ? counted - slew : after;
+  reading->time = counted < before ? before : counted > highest ? highest : counted;
   return error;
 }
 
@@ -61,7 +66,7 @@ static ol_result_t renew(olm_ur_clock_t *clock, ol_device_handle_t device) {
 ol_result_t olm_ur_clock_read(olm_ur_clock_t *clock, ol_device_handle_t device,
                               olm_ur_reading_t **reading) {
   pthread_mutex_lock(&clock->lock);
-  bool fresh = clock->latest && olm_ur_now() - clock->latest->time < READING_LIFETIME;
+  bool fresh = clock->latest && olm_ur_now() < clock->latest->time + READING_LIFETIME;
   ol_result_t error = fresh ? OL_SUCCESS : renew(clock, device);
   if (!error && (*reading = clock->latest))
     clock->latest->references++;
