@@ -115,17 +115,18 @@ static void hang_up(importer_t *importer) {
   LIST_INSERT_HEAD(&server.departed, importer, link);
 }
 
-/* A fetch ends its turn, so that a busy importer does not starve the others. */
-static void serve(importer_t *importer) {
+/* A fetch ends its turn, so that a busy importer does not starve the others. But one that has hung
+ * up is read to the end, so that a single turn learns of its death. */
+static void serve(importer_t *importer, bool has_hung_up) {
   olm_ipc_request_t request;
   int failure;
   while (!(failure = olm_ipc_receive(importer->socket.number, &request, sizeof request, NULL))) {
     hold_t *hold = (hold_t *)olm_hash_find(&importer->holds, request.hold);
-    if (request.verb == OLM_IPC_FETCH) {
+    if (request.verb == OLM_IPC_FETCH && !has_hung_up) {
       answer_fetch(importer, &request, hold);
       return;
     }
-    if (hold)
+    if (request.verb != OLM_IPC_FETCH && hold)
       drop_hold(importer, hold);
   }
   if (failure == EPIPE)
@@ -185,7 +186,7 @@ static bool take_turns(void) {
     if (events[i].data.ptr == &server.listener)
       admit();
     else if (events[i].data.ptr != &server.timer)
-      serve(events[i].data.ptr);
+      serve(events[i].data.ptr, events[i].events & EPOLLHUP);
   }
   forget_departed();
   set_timer(server.listening && LIST_EMPTY(&server.departed) ? 0 : TICK_NANOSECONDS);
