@@ -37,10 +37,8 @@ struct stream {
 static struct lazy_queue open_queue(ol_device_handle_t device, const struct way *way) {
   if (!way->lag)
     return new_lazy_queue(device);
-  struct lazy_queue lazy = {.stream = new_lazy_stream()};
-  assert_ok(way->is_wrapped ? olCreateQueueFromNative(device, lazy.stream, &lazy.queue)
-                            : olBorrowQueue(device, lazy.stream, &lazy.queue));
-  return lazy;
+  void *stream = new_lazy_stream();
+  return (struct lazy_queue){share_stream(device, stream, !way->is_wrapped), stream};
 }
 
 /* One write stands for the kernels of many blocks. The stream runs up to the write before. */
